@@ -1,0 +1,47 @@
+"""Reads a ModelProfile from a file."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from modelprofile.api.base import API_VERSION, KIND, describe_errors
+from modelprofile.api.spec import Spec
+
+from .errors import CommandError
+
+
+def read_manifest(path: Path) -> dict[str, Any]:
+    """The file's one ModelProfile; Arena's config.json gives the profile that uses it."""
+    try:
+        content = path.read_bytes()
+        # PyYAML refuses JSON that is indented with tabs.
+        documents = [json.loads(content)] if path.suffix.lower() == ".json" else list(yaml.safe_load_all(content))
+    except OSError as error:
+        raise CommandError(f"cannot read {path}: {error.strerror}") from None
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise CommandError(f"cannot parse {path}: {error}") from None
+    objects = [document for document in documents if isinstance(document, dict)]
+    if len(objects) == 1 and "model_path" in objects[0]:
+        name = str(objects[0].get("model_name") or path.stem)
+        return {"metadata": {"name": name}, "spec": {"model": {"configFile": str(path.absolute())}}}
+    profiles = [document for document in objects if document.get("kind") == KIND]
+    if len(profiles) != 1:
+        raise CommandError(f"{path} has {len(profiles)} objects of kind {KIND}; give one, or Arena's config.json")
+    (profile,) = profiles
+    if profile.get("apiVersion") != API_VERSION:
+        raise CommandError(f"{path}: apiVersion must be {API_VERSION}")
+    for key in ("metadata", "spec"):
+        if not isinstance(profile.get(key) or {}, dict):
+            raise CommandError(f"{path}: {key} must be a mapping")
+        profile[key] = profile.get(key) or {}
+    return profile
+
+
+def validate_spec(spec: dict[str, Any], origin: object) -> Spec:
+    try:
+        return Spec.model_validate(spec)
+    except ValidationError as error:
+        raise CommandError(f"{origin}: {describe_errors(error, 'spec')}") from None

@@ -1,0 +1,1 @@
+"""The library that the operator, the runner and the command line share."""

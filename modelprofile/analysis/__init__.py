@@ -1,0 +1,1 @@
+"""Trace files become columns, columns become tables, and tables become findings."""

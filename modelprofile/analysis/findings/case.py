@@ -1,0 +1,65 @@
+"""What a check looks at."""
+
+from dataclasses import dataclass
+
+from ...api.report import Confidence, Finding, Report, Worker
+from ..symptoms import Symptoms
+
+WORTH_FIXING = 0.1
+"""The share of a step from which most findings are reported."""
+
+
+def duration(microseconds: float) -> str:
+    size = abs(microseconds)
+    if size >= 999_500:
+        return f"{microseconds / 1e6:,.2f} s"
+    return f"{microseconds / 1000:.3g} ms" if size >= 999.5 else f"{microseconds:.3g} µs"
+
+
+@dataclass
+class Case:
+    worker: Worker
+    symptoms: Symptoms
+    report: Report
+
+    @property
+    def step_count(self) -> int:
+        return len(self.worker.steps) or 1
+
+    @property
+    def step_us(self) -> float:
+        """How long a step takes without the profiler, where that was measured and is shorter."""
+        traced = self.worker.elapsed_us / self.step_count
+        if not self.report.benchmark or not self.worker.steps:
+            return traced
+        return max(min(traced, self.report.benchmark.latency_ms.mean * 1000), traced - self._host_us / self.step_count)
+
+    @property
+    def kernels_missing(self) -> bool:
+        return self.symptoms.launches_without_kernel > 0.05 * self.symptoms.launches
+
+    @property
+    def _host_us(self) -> float:
+        parts = self.worker.breakdown
+        return parts.host_work_us + (parts.launch_gaps_us or 0) + (parts.synchronisation_us or 0)
+
+    def share(self, total_us: float) -> float:
+        return min(1.0, total_us / self.step_count / self.step_us) if self.step_us else 0.0
+
+    def untraced(self, host_us: float) -> float:
+        """What remains of idle time that the host caused, once tracing no longer slows the host."""
+        overhead = self.worker.elapsed_us - self.step_us * self.step_count
+        return host_us * max(0.0, 1 - overhead / self._host_us) if self._host_us else 0.0
+
+    def per_step(self, total_us: float) -> str:
+        whole = "step" if self.worker.steps else "trace"
+        return f"{duration(total_us / self.step_count)} of a {duration(self.step_us)} {whole}"
+
+    def finding(self, name: str, cost_us: float, evidence: str, fix: str, *, by_tracing: bool = False) -> Finding:
+        """`by_tracing` marks a cost that tracing itself can cause."""
+        confidence: Confidence = "High"
+        if len(self.worker.steps) < 3 or (by_tracing and not self.report.benchmark):
+            confidence = "Medium"
+        if self.kernels_missing or (by_tracing and not self.worker.steps):
+            confidence = "Low"
+        return Finding(id=name, step_share=self.share(cost_us), confidence=confidence, evidence=evidence, fix=fix)

@@ -1,0 +1,49 @@
+"""Findings about a GPU that waits for its host."""
+
+from ...api.report import Finding
+from .case import WORTH_FIXING, Case, duration
+
+
+def launch_bound(case: Case) -> Finding | None:
+    idle = case.untraced(case.symptoms.starved_us)
+    kernels = sum(kernel.calls for kernel in case.worker.kernels)
+    if not kernels or case.share(idle) < 2 * WORTH_FIXING:
+        return None
+    typical = duration(sum(kernel.gpu_us for kernel in case.worker.kernels) / kernels)
+    return case.finding(
+        "LaunchBound",
+        idle,
+        f"The GPU waits for the next launch for {case.per_step(idle)}: its {kernels // case.step_count} kernels "
+        f"take only {typical} each.",
+        'Launch less often: use CUDA graphs, as torch.compile(model, mode="reduce-overhead") does, or a larger batch.',
+        by_tracing=True,
+    )
+
+
+def host_bound(case: Case) -> Finding | None:
+    idle = case.untraced(case.worker.breakdown.host_work_us - case.symptoms.restarts.host_us)
+    if case.worker.gpu_busy_us is None or case.share(idle) < 2 * WORTH_FIXING:
+        return None
+    return case.finding(
+        "HostBound",
+        idle,
+        f"The GPU is idle for {case.per_step(idle)} while the host does other work for long stretches.",
+        "Move that work to DataLoader workers or to the GPU. To see the code, set profiler.withStack and open the "
+        "trace in Perfetto.",
+        by_tracing=True,
+    )
+
+
+def host_sync(case: Case) -> Finding | None:
+    idle = case.untraced(case.worker.breakdown.synchronisation_us or 0)
+    if case.share(idle) < WORTH_FIXING:
+        return None
+    return case.finding(
+        "HostSync",
+        idle,
+        f"The host waits for the GPU {case.symptoms.waits / case.step_count:.3g} time(s) a step, longest in "
+        f"{case.symptoms.waiting_operator}; with nothing queued, the GPU then idles for {case.per_step(idle)}.",
+        "Keep values on the GPU: avoid .item(), .cpu(), print(tensor) and `if tensor:` in the step, or read them "
+        "only every so many steps. Copy inputs with non_blocking=True.",
+        by_tracing=True,
+    )

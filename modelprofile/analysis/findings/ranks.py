@@ -1,0 +1,88 @@
+"""Findings that need all ranks side by side."""
+
+from statistics import fmean, median
+
+from ...api.report import Finding
+from .case import WORTH_FIXING, Case, duration
+
+
+def _are_one_job(cases: list[Case]) -> bool:
+    sizes = {case.symptoms.world_size for case in cases}
+    return len(cases) > 1 and len(sizes) == 1 and len({case.worker.rank for case in cases}) == len(cases)
+
+
+def straggler(cases: list[Case]) -> Finding | None:
+    """A collective ends for all ranks at once, so the rank that arrives last spends the least time in it."""
+    steps = set.intersection(*(set(case.symptoms.communication_us) for case in cases))
+    if not _are_one_job(cases) or not steps:
+        return None
+
+    def communicating(case: Case) -> float:
+        return fmean(case.symptoms.communication_us[step] for step in steps)
+
+    late, *others = sorted(cases, key=communicating)
+    waiting = others[len(others) // 2]
+    # Waiting that is hidden behind compute costs nothing.
+    waited = min((communicating(waiting) - communicating(late)) * waiting.step_count, _exposed_us(waiting))
+    times_last = sum(min(cases, key=lambda case: case.symptoms.communication_us[step]) is late for step in steps)
+    if not communicating(late) or waiting.share(waited) < WORTH_FIXING or times_last < 0.75 * len(steps):
+        return None
+    rank = late.worker.rank
+    finding = waiting.finding(
+        "Straggler",
+        waited,
+        f"The other ranks wait for rank {rank} for {waiting.per_step(waited)}. It spends "
+        f"{duration(communicating(late))} in collectives against their "
+        f"{duration(median(map(communicating, others)))}, and is last in {times_last} of {len(steps)} steps.",
+        f"Find what rank {rank} does that the others do not: logging, checkpoints, larger batches, a slower loader "
+        "or a slower node.",
+    )
+    finding.ranks = [rank]
+    return finding
+
+
+def exposed_communication(cases: list[Case]) -> Finding | None:
+    # What even the least delayed rank pays is transfer; the rest is waiting for a straggler.
+    choose = min if _are_one_job(cases) else max
+    case = choose(cases, key=lambda case: case.share(_exposed_us(case)))
+    exposed = _exposed_us(case)
+    if case.share(exposed) < WORTH_FIXING:
+        return None
+    finding = case.finding(
+        "ExposedCommunication",
+        exposed,
+        f"Collectives run with no compute beside them for {case.per_step(exposed)} on rank {case.worker.rank}.",
+        "Communicate less often or less: a larger batch, gradient accumulation under no_sync(), or DDP's "
+        "bf16_compress_hook. Check that NCCL uses NVLink or RDMA.",
+    )
+    if len(cases) < (case.symptoms.world_size or 1):
+        finding.evidence += " Some ranks' traces are missing, so part of this may be waiting for them."
+        finding.confidence = "Low" if finding.confidence == "Low" else "Medium"
+    return finding
+
+
+def idle_gpus(cases: list[Case]) -> Finding | None:
+    environment, first = cases[0].report.environment, cases[0]
+    if environment:
+        available = environment.gpus
+        used = sum(len(case.worker.devices) for case in cases)
+    else:
+        available = first.symptoms.visible_gpus
+        used = max(sum(len(case.worker.devices) for case in cases), first.symptoms.world_size or 0)
+    if not first.worker.devices or used >= available:
+        return None
+    busy = max(device.busy_us for device in first.worker.devices)
+    finding = first.finding(
+        "IdleGpus",
+        busy * (1 - used / available),
+        f"{used} of {available} GPUs did any work.",
+        f"Start a process for each GPU, with torchrun and DistributedDataParallel, or ask for only {used}.",
+    )
+    if not environment:
+        finding.evidence += " The trace shows the GPUs that were visible, which may belong to other jobs."
+        finding.confidence = "Low"
+    return finding
+
+
+def _exposed_us(case: Case) -> float:
+    return case.worker.breakdown.communication_us

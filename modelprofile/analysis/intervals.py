@@ -1,0 +1,77 @@
+"""Sets of moments in time, with set algebra."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from .reading.columns import Ints, Mask, Spans
+
+_FAR = np.array([2**62])
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """Sorted half-open intervals that neither touch nor are empty."""
+
+    start: Ints
+    end: Ints
+
+    @classmethod
+    def covering(cls, start: Ints, end: Ints) -> Self:
+        order = np.flatnonzero(end > start)
+        if not len(order):
+            return cls(start[:0], end[:0])
+        order = order[np.argsort(start[order], kind="stable")]
+        start, reach = start[order], np.maximum.accumulate(end[order])
+        breaks = np.flatnonzero(start[1:] > reach[:-1])
+        return cls(start[np.append(0, breaks + 1)], reach[np.append(breaks, -1)])
+
+    @classmethod
+    def of(cls, spans: Spans, rows: Mask | Ints | slice = slice(None)) -> Self:
+        return cls.covering(spans.start[rows], spans.end[rows])
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+    def __getitem__(self, rows: Mask) -> "Intervals":
+        return Intervals(self.start[rows], self.end[rows])
+
+    def __or__(self, other: "Intervals") -> "Intervals":
+        if not len(self) or not len(other):
+            return self if len(self) else other
+        return self.covering(np.append(self.start, other.start), np.append(self.end, other.end))
+
+    def __invert__(self) -> "Intervals":
+        start, end = np.append(-_FAR, self.end), np.append(self.start, _FAR)
+        return Intervals(start, end)[end > start]
+
+    def __and__(self, other: "Intervals") -> "Intervals":
+        return ~(~self | ~other)
+
+    def __sub__(self, other: "Intervals") -> "Intervals":
+        return ~(~self | other) if len(other) else self
+
+    @cached_property
+    def _cumulative(self) -> Ints:
+        return np.append(0, np.cumsum(self.end - self.start))
+
+    @property
+    def total(self) -> int:
+        return int(self._cumulative[-1])
+
+    def before(self, times: Ints) -> Ints:
+        """How much of the set lies before each time."""
+        if not len(self):
+            return np.zeros_like(times)
+        begun = np.searchsorted(self.start, times, side="right")
+        return self._cumulative[begun] - np.where(begun > 0, np.maximum(self.end[begun - 1] - times, 0), 0)
+
+    def within(self, start: Ints, end: Ints) -> Ints:
+        return self.before(end) - self.before(start)
+
+    def time_at(self, amounts: Ints) -> Ints:
+        """The earliest time before which each amount lies; the set must not be empty."""
+        index = np.clip(np.searchsorted(self._cumulative, amounts) - 1, 0, len(self) - 1)
+        return self.start[index] + np.minimum(amounts, self.total) - self._cumulative[index]

@@ -1,0 +1,80 @@
+"""Time by the module and the source line that an operator was called from."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+
+from ..api.report import Cost
+from . import names
+from .linking import LinkedTrace, look_up
+from .nesting import NONE, Forest, pick
+from .operators import MOST_DETAIL_ROWS, SelfTimes, as_rows
+from .reading.columns import Ints
+from .reading.tabulate import Labels
+
+_MODULE_PREFIX = "nn.Module: "
+_is_source = re.compile(r"(?!.*modelprofile_recorder)[^<].*\(\d+\): ").match
+_is_framework = re.compile(r"(^|/)(torch/|contextlib\.py|functools\.py|runpy\.py)").search
+
+
+def _is_users_source(frame: str) -> bool:
+    return bool(_is_source(frame)) and not _is_framework(frame)
+
+
+def by_module(linked: LinkedTrace, own: SelfTimes) -> list[Cost]:
+    trace, operators, origins = linked.trace, linked.operators.spans, Labels()
+    frames = trace.tables.frames
+    modules = Forest(frames, trace.named(frames, lambda name: name.startswith(_MODULE_PREFIX)))
+    paths: list[str] = []
+    for name, parent in zip(modules.spans.name.tolist(), modules.parent.tolist(), strict=True):
+        paths.append(("" if parent == NONE else f"{paths[parent][-500:]}/") + trace.labels[name][len(_MODULE_PREFIX) :])
+    from_frames = pick(origins.number(paths), modules.innermost(operators.track, operators.start))
+    # TorchScript has no Python frames, and writes `TOP(Net)::forward.conv(Conv2d)::forward.aten::conv2d` instead.
+    from_script = _from_text(linked, operators.module, origins, lambda text: "/".join(re.findall(r"\w+\(\w+\)", text)))
+    return _costs(linked, own, origins, [from_script, from_frames])
+
+
+def by_source_line(linked: LinkedTrace, own: SelfTimes) -> list[Cost]:
+    trace, operators, origins = linked.trace, linked.operators.spans, Labels()
+
+    def innermost_in_stack(stack: str) -> str:
+        frames = stack.split(";")
+        return next(filter(_is_users_source, frames), None) or next(filter(_is_source, frames), "")
+
+    candidates = [_from_text(linked, operators.stack, origins, innermost_in_stack)]
+    for matches in (_is_users_source, _is_source):
+        frames = Forest(trace.tables.frames, trace.named(trace.tables.frames, matches))
+        found = pick(frames.spans.name, frames.innermost(operators.track, operators.start))
+        candidates.append(_from_text(linked, found, origins, str))
+    return _costs(linked, own, origins, candidates)
+
+
+def _from_text(linked: LinkedTrace, texts: Ints, origins: Labels, origin_of: Callable[[str], str]) -> Ints:
+    used = np.flatnonzero(np.bincount(texts + 1)[1:]).tolist()
+    known = {label: origin for label in used if (origin := origin_of(linked.trace.labels[label]))}
+    numbers = np.full(len(linked.trace.labels), NONE)
+    numbers[list(known)] = origins.number(known.values())
+    return pick(numbers, texts)
+
+
+def _costs(linked: LinkedTrace, own: SelfTimes, origins: Labels, best_first: list[Ints]) -> list[Cost]:
+    labels, forest = origins.values(), linked.operators
+    if not labels:
+        return []
+    origin = forest.inherited(best_first[0])
+    for candidate in best_first[1:]:
+        origin = np.where(origin == NONE, candidate, origin)
+    # A backward operator is charged to where its forward operator was called.
+    spans = forest.spans
+    backward = forest.inherited(np.where(linked.trace.named(spans, names.is_backward_root), spans.sequence, NONE))
+    forward = look_up(np.where(backward == NONE, spans.sequence, NONE), backward)
+    origin = np.where(forward == NONE, origin, pick(origin, forward))
+    top, columns = own.by_group(origin, len(labels), MOST_DETAIL_ROWS)
+    return [Cost(**row) for row in as_rows(columns | {"name": [labels[label] for label in top]})]
+
+
+def has_origins(linked: LinkedTrace) -> bool:
+    operators, labels = linked.operators.spans, linked.trace.labels
+    texts = (label for column in (operators.stack, operators.module) for label in np.flatnonzero(np.bincount(column)))
+    return len(linked.trace.tables.frames) > 0 or any(labels[label] for label in texts)

@@ -1,0 +1,1 @@
+"""Turns Kineto trace files into columns."""

@@ -1,0 +1,125 @@
+"""A trace as numpy columns. Times are integer nanoseconds; text is a number that indexes Trace.labels."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .events import DeviceProperties
+from .salvage import Damage
+
+Ints = NDArray[np.signedinteger[Any]]
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+
+@dataclass
+class Spans:
+    labelled: ClassVar[tuple[str, ...]] = ("name", "track")
+
+    name: Ints
+    track: Ints
+    """The thread; for work on a GPU, the device's id instead of a label."""
+    start: Ints
+    end: Ints
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+    def __getitem__(self, rows: Ints | Mask) -> Self:
+        return type(self)(*(getattr(self, column.name)[rows] for column in fields(self)))
+
+    @property
+    def duration(self) -> Ints:
+        return self.end - self.start
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        return cls(*(np.concatenate([getattr(part, column.name) for part in parts]) for column in fields(cls)))
+
+
+@dataclass
+class Operators(Spans):
+    labelled = ("name", "track", "inputs", "stack", "module")
+
+    inputs: Ints
+    """JSON of the inputs' dimensions, types and values, joined by INPUTS_SEPARATOR."""
+    stack: Ints
+    module: Ints
+    sequence: Ints
+    """Links a backward operator to its forward one."""
+
+
+@dataclass
+class Calls(Spans):
+    correlation: Ints
+
+
+@dataclass
+class GpuWork(Spans):
+    labelled = ("name",)
+
+    correlation: Ints
+    bytes: Ints
+
+
+@dataclass
+class Allocations(Spans):
+    """`track` is the GPU's id, or CPU_DEVICE."""
+
+    labelled = ("name",)
+
+    allocated: Ints
+    reserved: Ints
+
+
+CPU_DEVICE = -1
+INPUTS_SEPARATOR = b"\0"
+
+
+@dataclass
+class Tables:
+    """Rows are in the order of the file."""
+
+    operators: Operators
+    calls: Calls
+    kernels: GpuWork
+    copies: GpuWork
+    frames: Spans
+    allocations: Allocations
+
+    def each(self) -> list[Any]:
+        return [getattr(self, table.name) for table in fields(self)]
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        return cls(*(type(same[0]).join(same) for same in zip(*(part.each() for part in parts), strict=True)))
+
+
+@dataclass
+class Source:
+    path: Path
+    damage: Damage
+
+
+@dataclass
+class Trace:
+    """All that one process recorded."""
+
+    tables: Tables
+    labels: list[Any]
+    sources: list[Source]
+    devices: list[DeviceProperties] = field(default_factory=list)
+    rank: int | None = None
+    world_size: int | None = None
+
+    def named(self, spans: Spans, matches: Callable[[str], object]) -> Mask:
+        """Which rows have a name that matches; each distinct name is tried once."""
+        verdicts = np.zeros(len(self.labels), bool)
+        verdicts[spans.name] = True
+        used = np.flatnonzero(verdicts)
+        verdicts[used] = [bool(matches(self.labels[label])) for label in used.tolist()]
+        return verdicts[spans.name]

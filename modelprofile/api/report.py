@@ -1,0 +1,206 @@
+"""report.json. It is stored data: add fields freely, but rename or remove one only with a new formatVersion."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
+
+from .base import Record
+from .status import Reason
+
+REPORT_FILE = "report.json"
+PAGE_FILE = "report.html"
+STEPS_FILE = "steps.csv"
+LOG_FILE = "workload.log"
+TRACES_FOLDER = "traces"
+"""Holds the traces as torch wrote them."""
+TENSORBOARD_SUFFIX = ".pt.trace.json.gz"
+
+Confidence = Literal["High", "Medium", "Low"]
+PART_LABELS = {
+    "compute_us": "Compute",
+    "copies_us": "Copies",
+    "communication_us": "Communication",
+    "overlap_us": "Overlap",
+    "data_loader_us": "Data loader",
+    "host_work_us": "Host work",
+    "launch_gaps_us": "Launch gaps",
+    "synchronisation_us": "Synchronisation",
+}
+
+
+class Breakdown(Record):
+    """Where time went. The parts do not overlap, and add up to the elapsed time."""
+
+    compute_us: float
+    """Only kernels ran; without a GPU, only operators."""
+    copies_us: float | None = None
+    """Only copies and memsets ran."""
+    communication_us: float
+    """Only collectives ran."""
+    overlap_us: float
+    """At least two of those three ran."""
+    data_loader_us: float
+    """Nothing ran, and the host waited for a batch."""
+    host_work_us: float
+    """Nothing ran, for longer than a launch takes."""
+    launch_gaps_us: float | None = None
+    """The GPU was briefly idle between launches."""
+    synchronisation_us: float | None = None
+    """The GPU was idle because the host had waited for it instead of queueing more work."""
+
+    def parts(self) -> dict[str, float]:
+        """The measured parts, by the names that people see."""
+        return {label: time for name, label in PART_LABELS.items() if (time := getattr(self, name)) is not None}
+
+
+class Step(Record):
+    step: int
+    start_us: float
+    """Of elapsedUs, from the start of the trace."""
+    duration_us: float
+    """The step as the host saw it."""
+    elapsed_us: float
+    """From the end of the GPU work before it to the end of its own; equal to durationUs without a GPU."""
+    breakdown: Breakdown
+
+
+class Cost(Record):
+    name: str
+    calls: int
+    self_cpu_us: float
+    self_gpu_us: float | None = None
+
+
+class Operator(Cost):
+    shapes: str | None = None
+    total_cpu_us: float
+    total_gpu_us: float | None = None
+    tflops: float | None = None
+    """Achieved TFLOP/s, for matrix products, convolutions and attention."""
+
+
+class Kernel(Record):
+    name: str
+    calls: int
+    gpu_us: float
+    tensor_cores: bool
+
+
+class Device(Record):
+    id: int
+    name: str | None = None
+    busy_us: float
+    """Within the steps."""
+    busy_share: float
+
+
+class Memory(Record):
+    device: str
+    peak_allocated_bytes: int
+    """On the CPU, only what was allocated while tracing."""
+    peak_reserved_bytes: int | None = None
+    capacity_bytes: int | None = None
+    times_us: list[float]
+    allocated_bytes: list[int]
+    """The highest value from each of timesUs to the next."""
+
+
+class Lane(Record):
+    """Activity of one kind through the trace."""
+
+    name: str
+    busy_share: list[float]
+    """For each of equal slices of the worker's traced time."""
+
+
+class Worker(Record):
+    name: str
+    rank: int
+    gpu_busy_us: float | None
+    """Union of all kernels, copies and memsets; null without GPU data."""
+    traced_us: float
+    cut_short: bool = False
+    elapsed_us: float
+    """Of all steps together, or of the whole trace when it marks none."""
+    breakdown: Breakdown
+    tensor_core_share: float | None = None
+    """Of kernel time, collectives aside."""
+    steps: list[Step]
+    operators: list[Operator]
+    operators_by_shape: list[Operator]
+    modules: list[Cost]
+    source_lines: list[Cost]
+    kernels: list[Kernel]
+    devices: list[Device]
+    memory: list[Memory]
+    timeline: list[Lane]
+
+    @model_serializer(mode="wrap")
+    def _keep_null_gpu_busy(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {"name": self.name, "rank": self.rank, "gpuBusyUs": None, **serialize(self)}
+
+
+class Finding(Record):
+    id: str
+    step_share: float | None = None
+    """The share of a step that it costs, from 0 to 1; absent for findings about the trace itself."""
+    confidence: Confidence
+    evidence: str
+    fix: str
+    ranks: list[int] = []
+
+
+class Latency(Record):
+    p50: float
+    p90: float
+    p95: float
+    p99: float
+    min: float
+    max: float
+    mean: float
+
+
+class BenchmarkResult(Record):
+    latency_ms: Latency
+    throughput: float
+    """Samples a second."""
+    first_call_ms: float
+    batch_size: int
+    calls: int
+    warmup_calls: int
+    stable: bool
+    """False when timings were still drifting as they were measured."""
+    peak_memory_mi_b: float | None = None
+    profiler_overhead: float | None = None
+    """How much longer the median traced step took than p50, as a share of p50."""
+
+
+class Environment(Record):
+    device: str
+    gpus: int
+    """How many the run was given."""
+    torch_version: str
+    threads: int
+
+
+class Failure(Record):
+    reason: Reason
+    message: str
+
+
+class Report(Record):
+    format_version: Literal[1] = 1
+    name: str
+    created_at: datetime
+    failure: Failure | None = None
+    environment: Environment | None = None
+    benchmark: BenchmarkResult | None = None
+    findings: list[Finding] = Field(default_factory=list)
+    workers: list[Worker] = Field(default_factory=list)
+
+    @property
+    def device(self) -> str | None:
+        if self.environment:
+            return self.environment.device
+        return next((device.name for worker in self.workers for device in worker.devices), None)

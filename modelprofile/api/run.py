@@ -1,0 +1,75 @@
+"""What passes between the operator and a run's pod: a request one way, a verdict the other."""
+
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import Field
+
+from .base import Record
+from .spec import Spec
+from .status import Reason, Summary
+from .workload import Benchmark, Model, Profiler
+
+REQUEST_VARIABLE = "MODELPROFILE_REQUEST"
+TERMINATION_LOG = "/dev/termination-log"
+RECORDER_PROGRAM = "program"
+"""The folder in the scratch volume that `python3` runs."""
+RECORDER_STARTED = "recorder started"
+"""The profile container's termination message; without it, publish would wait for ever."""
+PUBLISH_SECONDS = 900
+"""How long analysis and writing may hold the GPU."""
+VERDICT_BYTES = 2048
+
+
+class Request(Record):
+    profile: str
+    run: str
+    """Unique to the run, and part of its folder's name."""
+    model: Model
+    profiler: Profiler
+    benchmark: Benchmark
+    gpus: int
+    cpu_if_no_gpu: bool = False
+    timeout_seconds: int
+    scratch: Path
+    output: Path
+    base: Path = Path("/")
+    """Where relative paths start."""
+
+    @classmethod
+    def for_spec(cls, spec: Spec, **placement: Any) -> Self:
+        return cls(**{name: getattr(spec, name) for name in cls.model_fields.keys() & Spec.model_fields.keys()} | placement)
+
+
+class Verdict(Record):
+    reason: Reason
+    message: Annotated[str, Field(max_length=VERDICT_BYTES)]
+    folder: Annotated[str, Field(pattern=r"^[0-9][A-Za-z0-9._-]{0,200}$")] | None = None
+    """The results folder's name, when one was published."""
+    summary: Summary | None = None
+
+    def to_termination_message(self) -> str:
+        """JSON of at most VERDICT_BYTES, shedding the least important text first."""
+        verdict = self.model_copy(deep=True)
+        while len((text := verdict.to_json()).encode()) > VERDICT_BYTES:
+            if verdict.summary and verdict.summary.operators:
+                verdict.summary.operators.pop()
+            elif verdict.summary and verdict.summary.findings:
+                verdict.summary.findings.pop()
+            else:
+                verdict.message = shorten(verdict.message, len(verdict.message) * 3 // 4)
+        return text
+
+
+class RunError(Exception):
+    """A run cannot go on, for a reason that the user can act on."""
+
+    def __init__(self, reason: Reason, message: str) -> None:
+        super().__init__(message)
+        self.verdict = Verdict(reason=reason, message=shorten(message, 1500))
+
+
+def shorten(text: str, limit: int) -> str:
+    """Cut the middle out, since messages start with the cause and end with the remedy."""
+    keep = (limit - 3) // 2
+    return text if len(text) <= limit else f"{text[:keep]}...{text[len(text) - keep :]}"

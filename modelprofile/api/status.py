@@ -1,0 +1,168 @@
+"""What the operator reports."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from .base import Record
+
+Name = Annotated[str, Field(max_length=253)]
+Amount = Annotated[float, Field(ge=0, le=1e15)]
+
+
+class Phase(StrEnum):
+    PENDING = "Pending"
+    RUNNING = "Running"
+    SUCCEEDED = "Succeeded"
+    FAILED = "Failed"
+
+
+class Reason(StrEnum):
+    STARTING = "Starting"
+    PROFILING = "Profiling"
+    COMPLETED = "Completed"
+    SUSPENDED = "Suspended"
+    QUEUED = "Queued"
+    UNSCHEDULABLE = "Unschedulable"
+    IMAGE_PULL_FAILED = "ImagePullFailed"
+    VOLUME_UNAVAILABLE = "VolumeUnavailable"
+    POD_REJECTED = "PodRejected"
+    INVALID_SPEC = "InvalidSpec"
+    NAME_CONFLICT = "NameConflict"
+    MODEL_NOT_FOUND = "ModelNotFound"
+    MODEL_LOAD_FAILED = "ModelLoadFailed"
+    INVALID_INPUT = "InvalidInput"
+    WORKLOAD_FAILED = "WorkloadFailed"
+    OUTPUT_NOT_WRITABLE = "OutputNotWritable"
+    GPU_UNAVAILABLE = "GpuUnavailable"
+    KERNELS_MISSING = "KernelsMissing"
+    GPU_OUT_OF_MEMORY = "GpuOutOfMemory"
+    OOM_KILLED = "OOMKilled"
+    TIMED_OUT = "TimedOut"
+    JOB_DELETED = "JobDeleted"
+    PUBLISH_FAILED = "PublishFailed"
+
+
+class TopFinding(Record):
+    """One of the costliest findings."""
+
+    id: Name
+    """What is wrong."""
+    step_percent: Amount | None = None
+    """The share of a step that it costs."""
+    fix: Annotated[str, Field(max_length=1024)]
+    """What to change."""
+
+
+class TopOperator(Record):
+    """One of the costliest operators."""
+
+    name: Name
+    """The operator."""
+    percent: Amount
+    """Its share of all operators' self time: on the GPU where there is one, else on the CPU."""
+
+
+class Summary(Record):
+    """The main results; report.json has the rest. What was not measured is absent."""
+
+    device: Name | None = None
+    """What the model ran on."""
+    latency_p50_ms: Amount | None = None
+    """Median time of one call, without the profiler."""
+    latency_p99_ms: Amount | None = None
+    """99th percentile of the same."""
+    throughput: Amount | None = None
+    """Samples a second, without the profiler."""
+    gpu_busy_percent: Amount | None = None
+    """The share of a step in which the GPU did any work."""
+    peak_memory_mi_b: Amount | None = None
+    """Peak memory: tensors on a GPU, the whole process on a CPU."""
+    bottleneck: Name | None = None
+    """The costliest finding, or Compute when the time goes into the model's own arithmetic."""
+    findings: Annotated[list[TopFinding], Field(max_length=3)] = []
+    """The costliest findings."""
+    operators: Annotated[list[TopOperator], Field(max_length=3)] = []
+    """The costliest operators."""
+
+
+class Condition(Record):
+    """One aspect of the profile's state, following kstatus."""
+
+    type: str
+    """Ready, Reconciling, Stalled or TensorBoardReady."""
+    status: Literal["True", "False"]
+    """Whether it holds."""
+    reason: str
+    """Why, in one word."""
+    message: str
+    """Why, in a sentence."""
+    observed_generation: int
+    """The generation that it describes."""
+    last_transition_time: datetime
+    """When its status last changed."""
+
+
+class Instance(Record):
+    """A pod of the current run."""
+
+    name: str
+    """The pod's name."""
+    state: str
+    """The pod's phase, or Terminating."""
+    restarts: int
+    """Container restarts."""
+    node: str | None = None
+    """The node that it was given."""
+
+
+class Run(Record):
+    """What the operator remembers in order never to repeat a run."""
+
+    number: int
+    """Counts this profile's runs."""
+    fingerprint: str
+    """Digest of the fields whose change starts a new run."""
+    timeouts: list[int]
+    """The start and running limits that applied, in seconds."""
+    pending_since: datetime | None = None
+    """When the run last began to wait."""
+
+
+class Status(Record):
+    """The state and result of the latest run."""
+
+    observed_generation: int = -1
+    """The generation of the spec that this status describes."""
+    phase: Phase | None = None
+    """Pending, Running, Succeeded or Failed."""
+    reason: str | None = None
+    """Why, in one word."""
+    message: str | None = None
+    """What happened and what to change."""
+    conditions: list[Condition] | None = Field(
+        None, json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]}
+    )
+    """Ready, and Reconciling or Stalled while they hold."""
+    job_name: str | None = None
+    """The run's Job."""
+    instances: list[Instance] | None = None
+    """The run's pods."""
+    start_time: datetime | None = None
+    """When the run's pod began to work."""
+    completion_time: datetime | None = None
+    """When the run ended."""
+    duration: str | None = None
+    """From startTime to completionTime."""
+    results_claim: str | None = None
+    """The claim that holds the results."""
+    results_path: str | None = None
+    """The run's results folder, as the run's pod saw it."""
+    summary: Summary | None = None
+    run: Run | None = None
+
+    @property
+    def finished(self) -> bool:
+        return self.phase in (Phase.SUCCEEDED, Phase.FAILED)

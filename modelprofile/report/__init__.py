@@ -1,0 +1,1 @@
+"""Presents a report: the results folder, the page, the terminal and TensorBoard."""

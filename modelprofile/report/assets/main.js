@@ -1,0 +1,76 @@
+const { report, view } = JSON.parse(document.getElementById("data").textContent);
+
+function verdict() {
+  const entry = (title, ...content) => el("div", { class: "finding" }, el("h2", {}, title), ...content);
+  const entries = report.findings.map((finding) => entry(
+    [
+      finding.id,
+      finding.stepShare !== undefined && el("span", { class: "badge cost" }, `${percent(finding.stepShare)} of the step`),
+      el("span", { class: "badge" }, `${finding.confidence} confidence`),
+    ],
+    el("p", {}, finding.evidence),
+    el("p", {}, el("b", {}, "Fix: "), finding.fix)));
+  const healthy = report.findings.every((finding) => finding.stepShare === undefined);
+  if (report.failure || healthy) entries.unshift(entry(report.failure?.reason ?? "Healthy", el("p", {}, view.headline)));
+  return el("section", { class: `verdict ${report.failure ? "failed" : healthy ? "healthy" : ""}` }, entries);
+}
+
+const tile = (name, value, note) =>
+  el("div", { class: "tile" }, el("span", { class: "note" }, name), el("b", {}, value), el("span", { class: "note" }, note));
+
+function benchmarkTiles(benchmark) {
+  const { p50, p99 } = benchmark.latencyMs;
+  const memory = benchmark.peakMemoryMiB, overhead = benchmark.profilerOverhead;
+  return el("div", { class: "tiles" },
+    tile("Latency p50", duration(p50 * 1000), `p99 ${duration(p99 * 1000)}${benchmark.stable ? "" : ", still drifting"}`),
+    benchmark.throughput !== undefined &&
+      tile("Samples a second", figure(benchmark.throughput), `batch size ${benchmark.batchSize}`),
+    tile("First call", duration(benchmark.firstCallMs * 1000), `then ${figure(benchmark.warmupCalls)} to warm up`),
+    memory !== undefined && tile("Peak memory", `${figure(memory)} MiB`, report.environment?.gpus ? "tensors" : "process"),
+    overhead !== undefined && tile("Tracing overhead", percent(overhead), "not in these figures"));
+}
+
+function workerSections(worker) {
+  const steps = worker.steps.length;
+  return [
+    worker.devices.length && el("div", { class: "tiles" },
+      tile(steps ? "Traced step" : "Trace", duration(worker.elapsedUs / stepCount(worker)), steps && `mean of ${steps}`),
+      worker.devices.map((device) => tile(`GPU ${device.id} busy`, percent(device.busyShare), "while traced")),
+      worker.tensorCoreShare !== undefined && tile("Tensor Cores", percent(worker.tensorCoreShare), "of kernel time")),
+    section("Where the time goes",
+      worker.devices.length && "Data loader, host work, launch gaps and synchronisation are time in which the GPU was idle.",
+      stepChart(worker, view.parts)),
+    worker.timeline.length && section("Timeline",
+      "Darker is busier; dotted lines start steps. For single events, open a file from traces/ in Perfetto.",
+      timelineChart(worker)),
+    section("Operators and kernels", `Sums over ${steps ? `${steps} traced step(s)` : "the trace"}.`, ...costTables(worker)),
+    worker.memory.length && section("Memory", "Allocated tensors. On the CPU, only those made while tracing.",
+      memoryChart(worker)),
+  ].filter(Boolean);
+}
+
+function workers() {
+  const detail = el("div", {});
+  const show = (index) => {
+    detail.querySelectorAll(".chart").forEach((node) => Plotly.purge(node));
+    detail.replaceChildren(...workerSections(report.workers[index]));
+  };
+  show(0);
+  if (report.workers.length === 1) return [detail];
+  const choice = el("select", { onchange: () => show(choice.selectedIndex) },
+    report.workers.map((worker) => el("option", {}, `${worker.rank}: ${worker.name}`)));
+  return [
+    section("Ranks", "The rank that the others wait for has the least communication time.",
+      rankChart(report.workers, view.parts), el("label", {}, "Details below are for rank ", choice)),
+    detail,
+  ];
+}
+
+document.title = `${report.name} · ModelProfile`;
+const facts = [view.device, report.environment && `torch ${report.environment.torchVersion}`, report.createdAt.slice(0, 10)];
+document.querySelector("main").replaceChildren(el("div", {},
+  el("h1", {}, report.name),
+  el("p", { class: "note" }, facts.filter(Boolean).join(" · ")),
+  verdict(),
+  report.benchmark && benchmarkTiles(report.benchmark),
+  report.workers.length && workers()));

@@ -1,0 +1,39 @@
+"""Figures by step, as steps.csv and as TensorBoard scalars."""
+
+import csv
+from pathlib import Path
+
+from pydantic.alias_generators import to_camel
+
+from ..api.report import PART_LABELS, STEPS_FILE, Report
+from .unannounced import unannounced
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+
+
+def write_steps_csv(folder: Path, report: Report) -> None:
+    columns = ["worker", "rank", "step", "startUs", "durationUs", "elapsedUs", *map(to_camel, PART_LABELS)]
+    with (folder / STEPS_FILE).open("w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, columns, extrasaction="ignore")
+        writer.writeheader()
+        for worker in report.workers:
+            name = f"'{worker.name}" if worker.name.lstrip(" ").startswith(_FORMULA_STARTS) else worker.name
+            for step in worker.steps:
+                writer.writerow({"worker": name, "rank": worker.rank, **step.to_dict(), **step.breakdown.to_dict()})
+
+
+def write_scalars(folder: Path, report: Report) -> None:
+    # Imported here because protobuf would slow every command's start.
+    from tensorboard.compat.proto.event_pb2 import Event
+    from tensorboard.summary.writer.record_writer import RecordWriter
+
+    now = report.created_at.timestamp()
+    with unannounced(folder / f"events.out.tfevents.{now:.0f}.modelprofile").open("wb") as file:
+        writer = RecordWriter(file)
+        writer.write(Event(wall_time=now, file_version="brain.Event:2").SerializeToString())
+        for worker in report.workers:
+            for step in worker.steps:
+                event = Event(wall_time=now + step.start_us / 1e6, step=step.step)
+                for name, time in {"Step": step.elapsed_us, **step.breakdown.parts()}.items():
+                    event.summary.value.add(tag=f"{name} (ms)/{worker.name}", simple_value=time / 1000)
+                writer.write(event.SerializeToString())

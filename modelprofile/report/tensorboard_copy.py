@@ -1,0 +1,151 @@
+"""Rewrites a trace so that the stock torch-tb-profiler computes the right figures from it.
+
+The plugin knows only the categories of 2021, and links kernels to operators by an id that is often absent or wrong.
+It prefers the key "external id" to "External id", so each event gets the link that our own analysis found.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from isal import igzip
+from msgspec import UNSET, Raw, Struct, UnsetType
+
+from ..analysis import names
+from ..analysis.activity import loader_waits
+from ..analysis.linking import LinkedTrace
+from ..analysis.nesting import NONE, pick
+from ..analysis.reading.columns import INPUTS_SEPARATOR, Ints
+from ..analysis.reading.events import Kind
+from ..analysis.reading.pieces import cut_into_pieces
+from ..analysis.reading.salvage import decode_piece
+from ..analysis.reading.tabulate import sort_by_kind
+
+_HIDDEN = "gpu_user_annotation"
+"""The plugin would count the steps of this category a second time."""
+_LABEL = "user_annotation"
+_PLUGIN_TENSOR_CORES = re.compile(r"hmma|[hs]884|[hsc]1688|16816|i8816|xmma_(implicit_)?gemm")
+_PLUGIN_COLLECTIVES = ("all_reduce", "all_gather", "reduce_scatter", "reduce")
+_COLLECTIVES_THREAD = 1 << 30
+_ROWS_AT_ONCE = 1 << 14
+
+
+class _Event(Struct, gc=False):
+    ph: str = ""
+    cat: str = ""
+    name: str = ""
+    pid: Raw = Raw(b"0")
+    tid: Raw = Raw(b"0")
+    ts: Raw = Raw(b"0")
+    dur: Raw | UnsetType = UNSET
+    id: Raw | UnsetType = UNSET
+    bp: Raw | UnsetType = UNSET
+    s: Raw | UnsetType = UNSET
+    args: Raw = Raw(b"{}")
+
+
+class _Document(Struct, rename="camel"):
+    trace_events: list[_Event]
+
+
+def write_tensorboard_copy(target: Path, linked: LinkedTrace) -> None:
+    trace, rewriter, decoder = linked.trace, _Rewriter(linked), msgspec.json.Decoder(_Document)
+    header: dict[str, Any] = {"schemaVersion": 1, "deviceProperties": trace.devices}
+    if trace.rank is not None:
+        header["distributedInfo"] = {"rank": trace.rank, "world_size": trace.world_size}
+    with igzip.open(target, "wb", compresslevel=1) as packed:
+        packed.write(msgspec.json.encode(header)[:-1] + b',"traceEvents":[')
+        separator = b""
+        for source in trace.sources:
+            for piece in cut_into_pieces(source.path):
+                text = decode_piece(piece, source.path)[1] if source.damage else piece.document()
+                if events := rewriter.rewrite(decoder.decode(text).trace_events):
+                    packed.write(separator)
+                    packed.write(memoryview(msgspec.json.encode(events))[1:-1])
+                    separator = b","
+        packed.write(b"]}")
+
+
+class _Rewriter:
+    """Must see a trace's events in the order of its files, which is the order of its tables' rows."""
+
+    def __init__(self, linked: LinkedTrace) -> None:
+        self._labels, forest, table = linked.trace.labels, linked.operators, linked.trace.tables.operators
+        # Ids are rows of the operator table, counted from 1; 0 is the plugin's "no operator".
+        owners = pick(forest.rows, linked.gpu_owner) + 1
+        owners[linked.is_collective] = len(table) + 1 + np.arange(np.count_nonzero(linked.is_collective))
+        self._first_collective = len(table) + 1
+        self._ids = {
+            Kind.OPERATOR: _each(np.arange(len(table)) + 1),
+            Kind.CALL: _each(pick(forest.rows, linked.call_owner) + 1),
+            Kind.KERNEL: _each(owners[linked.is_kernel]),
+            Kind.COPY: _each(owners[~linked.is_kernel]),
+        }
+        is_label = linked.trace.named(forest.spans, names.is_collective_label)
+        sizes = forest.inherited(np.where(is_label, forest.spans.inputs, NONE))
+        self._collective_inputs = _each(pick(sizes, linked.gpu_owner[linked.is_collective]))
+
+        disregarded = linked.trace.named(table, lambda name: names.is_step(name) or names.is_loader_wait(name))
+        disregarded[linked.step_rows] = disregarded[forest.rows[loader_waits(linked)]] = False
+        self._disregarded = set((np.flatnonzero(disregarded) + 1).tolist())
+
+    def rewrite(self, events: list[_Event]) -> list[_Event]:
+        by_kind = sort_by_kind(events)
+        ids = {kind: list(islice(source, len(by_kind[kind]))) for kind, source in self._ids.items()}
+        for kind, numbers in ids.items():
+            for event, number in zip(by_kind[kind], numbers, strict=True):
+                # Added last, since of two equal keys the last counts.
+                opened = bytes(event.args)[:-1].rstrip()
+                event.args = Raw(b'%s%s"external id":%d}' % (opened, b"" if opened == b"{" else b",", number))
+        for event, number in zip(by_kind[Kind.OPERATOR], ids[Kind.OPERATOR], strict=True):
+            event.cat, event.name = (_HIDDEN, "") if number in self._disregarded else _as_operator(event.name)
+        for event in by_kind[Kind.CALL]:
+            event.cat = "Runtime"
+        for event, number in zip(by_kind[Kind.KERNEL], ids[Kind.KERNEL], strict=True):
+            if number >= self._first_collective:
+                events.append(self._collective_label(event, number))
+            event.name = _as_kernel(event.name)
+        return [event for event in events if event.cat != _HIDDEN]
+
+    def _collective_label(self, kernel: _Event, number: int) -> _Event:
+        """The plugin calls a kernel communication when an nccl: label has its id, and adds the label's own time."""
+        args: dict[str, Any] = {"external id": number}
+        if (inputs := next(self._collective_inputs)) != NONE:
+            args["Input Dims"], args["Input type"] = map(json.loads, self._labels[inputs].split(INPUTS_SEPARATOR)[:2])
+        name, thread = f"nccl:{_plugin_collective(kernel.name)}", Raw(b"%d" % _COLLECTIVES_THREAD)
+        return _Event("X", _LABEL, name, kernel.pid, thread, kernel.ts, Raw(b"0"), args=Raw(msgspec.json.encode(args)))
+
+
+def _each(values: Ints) -> Iterator[int]:
+    for start in range(0, len(values), _ROWS_AT_ONCE):
+        yield from values[start : start + _ROWS_AT_ONCE].tolist()
+
+
+def _plugin_collective(name: str) -> str:
+    """The plugin knows five collectives; any other goes under broadcast, so that its time still counts."""
+    spelled = name.lower().replace("_", "")
+    return next((known for known in _PLUGIN_COLLECTIVES if known.replace("_", "") in spelled), "broadcast")
+
+
+@cache
+def _as_operator(name: str) -> tuple[str, str]:
+    if names.is_host_collective(name):
+        return _LABEL, f"gloo:{_plugin_collective(name)}"
+    if names.is_collective_label(name):
+        return "cpu_op", f"{name} (launch)"
+    # The plugin fails on a step whose number it cannot read.
+    return "cpu_op", name if names.is_step(name) else name.replace("ProfilerStep#", "ProfilerStep ")
+
+
+@cache
+def _as_kernel(name: str) -> str:
+    """Spelled so that the plugin's old list of Tensor Core kernels gives the right answer."""
+    if not names.uses_tensor_cores(name):
+        return name.replace("xmma_", "xmma-")
+    return name if _PLUGIN_TENSOR_CORES.search(name) else f"{name} [hmma]"

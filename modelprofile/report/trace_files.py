@@ -1,0 +1,44 @@
+"""Puts one worker's traces into a results folder."""
+
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from isal import igzip
+
+from ..analysis.linking import LinkedTrace
+from ..analysis.reading.columns import Source
+from ..analysis.reading.pieces import CLOSING, OPENING, cut_into_pieces, is_gzip
+from ..analysis.reading.salvage import decode_piece
+from ..api.report import TENSORBOARD_SUFFIX, TRACES_FOLDER
+from .tensorboard_copy import write_tensorboard_copy
+from .unannounced import unannounced
+
+
+
+def write_trace_files(folder: Path, worker: str, linked: LinkedTrace) -> None:
+    # Without ".pt", so that TensorBoard does not show the originals as a second, wrong run.
+    sources = linked.trace.sources
+    names = [f"{worker}.{cycle}" for cycle in range(1, len(sources) + 1)] if len(sources) > 1 else [worker]
+    targets = [folder / TRACES_FOLDER / f"{name}.trace.json.gz" for name in names]
+    with ThreadPoolExecutor(1) as beside:
+        stored = beside.map(_store_original, sources, targets)
+        write_tensorboard_copy(unannounced(folder / f"{worker}{TENSORBOARD_SUFFIX}"), linked)
+        list(stored)
+
+
+def _store_original(source: Source, target: Path) -> None:
+    if not source.damage and is_gzip(source.path):
+        shutil.copyfile(source.path, target)
+        return
+    with igzip.open(target, "wb", compresslevel=1) as packed:
+        if not source.damage:
+            with source.path.open("rb") as plain:
+                shutil.copyfileobj(plain, packed, 8 << 20)
+            return
+        has_events = False
+        for piece in cut_into_pieces(source.path):
+            document, text, _ = decode_piece(piece, source.path)
+            packed.write(b"," if has_events and document.trace_events else b"")
+            packed.write(text[0 if piece.first else len(OPENING) : None if piece.last else -len(CLOSING)])
+            has_events |= bool(document.trace_events)

@@ -1,0 +1,24 @@
+"""Runs prepare or publish as a container."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import NoReturn
+
+from modelprofile.api.run import REQUEST_VARIABLE, TERMINATION_LOG, Request, RunError, Verdict
+from modelprofile.api.status import Reason
+
+
+def run_as_container(stage: Callable[[Request], Verdict | None]) -> NoReturn:
+    # Process 1 ignores signals that it has no handler for, which would hold the GPU through the grace period.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        verdict = stage(Request.model_validate_json(os.environ[REQUEST_VARIABLE]))
+    except RunError as error:
+        verdict = error.verdict
+    if verdict:
+        print(f"{verdict.reason}: {verdict.message}")
+        Path(TERMINATION_LOG).write_text(verdict.to_termination_message(), encoding="utf-8")
+    sys.exit(0 if verdict is None or verdict.reason is Reason.COMPLETED else 1)
