@@ -6,7 +6,9 @@ _EXIT_STATUS = "Exit status: 0 done, 1 the workload failed, 2 bad input."
 
 
 def build_parser() -> ArgumentParser:
-    parser = ArgumentParser(description="Find out why a PyTorch model is slow, and what to change.", epilog=_EXIT_STATUS)
+    parser = ArgumentParser(
+        description="Find out why a PyTorch model is slow, and what to change.", epilog=_EXIT_STATUS
+    )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def add(name: str, module: str, purpose: str) -> ArgumentParser:

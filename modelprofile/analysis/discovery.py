@@ -45,7 +45,9 @@ def group_by_worker(files: Iterable[Path]) -> dict[str, list[Path]]:
     for file in files:
         name = _TRACE_NAME.fullmatch(file.name)
         assert name
-        cycles[file.resolve().parent, name["worker"].encode(errors="replace").decode() or "worker"].setdefault(int(name["cycle"] or -1), file)
+        cycles[file.resolve().parent, name["worker"].encode(errors="replace").decode() or "worker"].setdefault(
+            int(name["cycle"] or -1), file
+        )
     groups: dict[str, list[Path]] = {}
     seen: Counter[str] = Counter()
     for (_, worker), files_by_cycle in sorted(cycles.items(), key=lambda item: _natural(item[0][1])):

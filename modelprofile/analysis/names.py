@@ -8,7 +8,9 @@ is_worker_loader_wait = re.compile(r"enumerate\(DataLoader\)#.*MultiProcessing")
 is_backward_root = re.compile(r"autograd::engine::evaluate_function").match
 is_host_collective = re.compile(r"gloo:").match
 is_collective_label = re.compile(r"(gloo|nccl):").match
-is_computation = re.compile(r"(?!autograd::engine|modelprofile::|c10d::)\w+::|triton_|Torch-Compiled Region|CompiledFunction").match
+is_computation = re.compile(
+    r"(?!autograd::engine|modelprofile::|c10d::)\w+::|triton_|Torch-Compiled Region|CompiledFunction"
+).match
 is_own_wait = "modelprofile::wait".__eq__
 
 is_kernel_launch = re.compile(r"(cuda|cu|hip)(Ext)?(Module)?Launch(Cooperative)?Kernel").match

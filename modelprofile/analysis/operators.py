@@ -9,7 +9,7 @@ from ..api.report import Operator
 from .flops import COUNTERS, count_flops, parse_inputs
 from .linking import LinkedTrace
 from .nesting import NONE, Forest, pick, sum_by
-from .reading.columns import Floats, Ints
+from .reading.columns import Floats, Ints, Operators
 
 MOST_DETAIL_ROWS = 500
 """Tables by shape, module and source line keep only the costliest rows."""
@@ -67,9 +67,9 @@ def tabulate_operators(linked: LinkedTrace, own: SelfTimes) -> tuple[list[Operat
     pair_flops = np.zeros(len(pairs))
     for counted in np.unique(pair[linked.trace.named(spans, COUNTERS.__contains__)]).tolist():
         pair_flops[counted] = count_flops(labels[pair_name[counted]], labels[pair_inputs[counted]])
-    # Calls whose kernels are not in the trace have no time, so their FLOPs stay out too.
-    flop_time = (total_cpu if total_gpu is None else total_gpu) * (pair_flops[pair] > 0)
-    flops = pair_flops[pair] * (flop_time > 0)
+    flops, flop_time = _share_with_implementations(
+        forest, pair_flops[pair], total_cpu if total_gpu is None else total_gpu
+    )
 
     def table(group: Ints, groups: int, most: int | None) -> tuple[Ints, dict[str, list[Any]]]:
         top, columns = own.by_group(group, groups, most)
@@ -89,6 +89,14 @@ def tabulate_operators(linked: LinkedTrace, own: SelfTimes) -> tuple[list[Operat
         [Operator(**row) for row in as_rows(by_name)],
         [Operator(**row) for row in as_rows(by_shape) if row["shapes"]],
     )
+
+
+def _share_with_implementations(forest: Forest[Operators], flops: Floats, time: Floats | Ints) -> tuple[Floats, Floats]:
+    """Give a counted call's rate also to the call inside it that does its work, such as aten::cudnn_convolution."""
+    # Calls whose kernels are not in the trace have no time, so their FLOPs stay out too.
+    counted = forest.inherited(np.where((flops > 0) & (time > 0), np.arange(len(flops)), NONE))
+    does_the_work = (counted != NONE) & (time > 0.5 * time[counted])
+    return flops[counted] * does_the_work, (time[counted] * does_the_work).astype(np.float64)
 
 
 def _describe(inputs: bytes) -> str:

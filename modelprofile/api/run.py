@@ -38,7 +38,9 @@ class Request(Record):
 
     @classmethod
     def for_spec(cls, spec: Spec, **placement: Any) -> Self:
-        return cls(**{name: getattr(spec, name) for name in cls.model_fields.keys() & Spec.model_fields.keys()} | placement)
+        return cls(
+            **{name: getattr(spec, name) for name in cls.model_fields.keys() & Spec.model_fields.keys()} | placement
+        )
 
 
 class Verdict(Record):

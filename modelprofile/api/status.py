@@ -127,6 +127,10 @@ class Run(Record):
     """Digest of the fields whose change starts a new run."""
     timeouts: list[int]
     """The start and running limits that applied, in seconds."""
+    gpus: int = 0
+    """GPUs that it holds."""
+    job_uid: str | None = None
+    """The one Job that may start it."""
     pending_since: datetime | None = None
     """When the run last began to wait."""
 

@@ -61,7 +61,9 @@ def main() -> None:
             return map(str, wanted.values())
 
     core, *builtin = default.get_static_plugins()
-    scalars: list[Any] = [plugin for plugin in builtin if getattr(plugin, "plugin_name", "") in ("scalars", "timeseries")]
+    scalars: list[Any] = [
+        plugin for plugin in builtin if getattr(plugin, "plugin_name", "") in ("scalars", "timeseries")
+    ]
     # The first tab opens first, and only ours works without a network.
     server = program.TensorBoard(plugins=[core, ReportTab, BoundedProfiler, *scalars])
     server.configure(logdir=options.logdir, host=options.host, port=int(options.port), load_fast="false")

@@ -1,10 +1,10 @@
 """A report or a comparison as text for a terminal."""
 
+import textwrap
 from collections.abc import Iterable, Sequence
 
 from rich import box
 from rich.console import Console
-from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
@@ -60,7 +60,9 @@ def _show_benchmark(report: Report, console: Console) -> None:
     if benchmark.peak_memory_mi_b is not None:
         lines["Peak memory"] = f"{benchmark.peak_memory_mi_b:,.0f} MiB"
     if benchmark.profiler_overhead is not None:
-        lines["Tracing"] = f"changed the step time by {benchmark.profiler_overhead:+.0%}; the figures above are untraced"
+        lines["Tracing"] = (
+            f"changed the step time by {benchmark.profiler_overhead:+.0%}; the figures above are untraced"
+        )
     console.print()
     for name, text in lines.items():
         console.print(plain(f"{name:<13}", "dim") + plain(text))
@@ -73,8 +75,11 @@ def _show_verdict(report: Report, console: Console) -> None:
         console.print(Text("\n") + plain(headline(report), "green"))
     for finding in report.findings:
         cost = "" if finding.step_share is None else f"{finding.step_share:.0%} of the step, "
-        console.print(Text("\n") + plain(finding.id, "bold yellow") + f"  {cost}{finding.confidence.lower()} confidence")
-        console.print(Padding(plain(finding.evidence) + "\n" + Text("Fix: ", "bold") + plain(finding.fix), (0, 2), expand=False))
+        console.print(
+            Text("\n") + plain(finding.id, "bold yellow") + f"  {cost}{finding.confidence.lower()} confidence"
+        )
+        for paragraph in (finding.evidence, f"Fix: {finding.fix}"):
+            console.print(Text(textwrap.indent(textwrap.fill(printable(paragraph), console.width - 4), "  ")))
 
 
 def _show_ranks(report: Report, console: Console) -> None:

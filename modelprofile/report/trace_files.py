@@ -15,7 +15,6 @@ from .tensorboard_copy import write_tensorboard_copy
 from .unannounced import unannounced
 
 
-
 def write_trace_files(folder: Path, worker: str, linked: LinkedTrace) -> None:
     # Without ".pt", so that TensorBoard does not show the originals as a second, wrong run.
     sources = linked.trace.sources

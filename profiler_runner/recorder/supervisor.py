@@ -4,6 +4,7 @@ import contextlib
 import faulthandler
 import fcntl
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from .scratch import Ending, Scratch, save
 _CHILD_FLAG = "--child"
 _GRACE_SECONDS = 3
 _LOG_BYTES = 64 << 20
+_KINETO_CHATTER = re.compile(rb"^(STAGE|USDT):\d{4}-.*\n", re.MULTILINE)
 
 
 def main() -> int:
@@ -53,7 +55,7 @@ def _supervise(command: list[str], scratch: Scratch) -> Ending:
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         start_new_session=True,
-        # Kineto otherwise announces each of its stages.
+        # By default Kineto keeps quiet about CUPTI's errors, which are why kernels go missing.
         env={"KINETO_LOG_LEVEL": "3", **os.environ},
     )
 
@@ -90,6 +92,7 @@ def _copy_output(pipe: IO[bytes], log: Path, ending: Ending) -> None:
     """Copy to our own output and to the log, which keeps its start and its latest part when it grows too long."""
     with log.open("wb", buffering=0) as file:
         while chunk := os.read(pipe.fileno(), 1 << 16):
+            chunk = _KINETO_CHATTER.sub(b"", chunk)
             try:
                 if file.tell() > _LOG_BYTES:
                     file.truncate(file.seek(_LOG_BYTES // 2))

@@ -1,0 +1,51 @@
+# Two images:
+#   --target tools    the operator, prepare, publish and TensorBoard; no torch
+#   --target runner   where models run by default; CUDA torch, or the CPU build with --build-arg TORCH=cpu
+ARG BASE=python:3.11-slim-bookworm
+ARG TORCH=cuda
+
+FROM ${BASE} AS venv
+RUN python3 -m venv /opt/venv
+ENV PATH=/opt/venv/bin:$PATH PYTHONUNBUFFERED=1 PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
+
+FROM venv AS requirements
+COPY pyproject.toml hack/requirements.py /
+RUN python3 /requirements.py /pyproject.toml operator tensorboard > /requirements.txt
+
+FROM venv AS tools
+# For a mirror of the package index.
+ARG PIP_INDEX_URL
+ARG PIP_CERT
+# Dependencies lie in a layer below the source, so that an edit rebuilds in seconds.
+COPY --from=requirements /requirements.txt /opt/
+RUN pip install -r /opt/requirements.txt
+COPY modelprofile /opt/modelprofile/modelprofile
+COPY profiler_runner /opt/modelprofile/profiler_runner
+COPY operator/modelprofile_operator /opt/modelprofile/modelprofile_operator
+# The root filesystem is read-only when it runs, so Python could not cache what it compiles.
+RUN python3 -m compileall -q /opt/modelprofile
+ENV PYTHONPATH=/opt/modelprofile
+USER 1000:1000
+CMD ["python3", "-m", "modelprofile_operator"]
+
+FROM venv AS torch
+ARG PIP_INDEX_URL
+ARG PIP_CERT
+ARG PIP_FIND_LINKS
+ARG TORCH
+ARG TORCH_VERSION=2.13.0
+# Where pip finds the CPU build, unless PIP_FIND_LINKS names a folder that has it.
+ARG TORCH_CPU_LINKS=https://download.pytorch.org/whl/cpu/torch/
+RUN if [ "$TORCH" = cpu ]; then \
+      pip install --find-links "${PIP_FIND_LINKS:-$TORCH_CPU_LINKS}" "torch==$TORCH_VERSION+cpu"; \
+    else \
+      pip install "torch==$TORCH_VERSION"; \
+    fi
+# GKE mounts the driver here.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64
+
+FROM torch AS runner
+ARG PIP_INDEX_URL
+ARG PIP_CERT
+RUN pip install numpy safetensors transformers
+USER 1000:1000

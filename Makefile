@@ -1,0 +1,44 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install demo test lint test-gpu generate bench cluster-up cluster-demo cluster-down
+
+install: .venv/installed
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@ .venv/installed-for-demo
+
+.venv/installed-for-demo: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable . torch==2.13.0
+	touch $@
+
+demo: .venv/installed-for-demo
+	$(BIN)/python examples/resnet18/resnet.py
+	$(BIN)/modelprofile run examples/resnet18/local.yaml
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: lint
+	$(BIN)/python -m hack.test_tools
+	$(BIN)/pytest
+
+# Fails, rather than skips, where torch sees no GPU.
+test-gpu: install
+	$(BIN)/pytest tests/gpu --gpu
+
+generate: install
+	$(BIN)/python -m hack.generate
+
+bench: install
+	$(BIN)/python -m benchmarks $(ONLY)
+
+cluster-up cluster-demo cluster-down: install
+	$(BIN)/python -m hack.cluster $(@:cluster-%=%)

@@ -1,0 +1,1 @@
+"""Tooling for contributors: generated files and the throwaway cluster."""

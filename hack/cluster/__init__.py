@@ -1,0 +1,1 @@
+"""A real, throwaway Kubernetes that needs no Docker engine and no registry."""

@@ -1,0 +1,56 @@
+# No image is published. Build the Dockerfile's two targets, push them to your registry, and name them here.
+image: ""
+runnerImage: ""
+imagePullPolicy: IfNotPresent
+# Each as {name: ...}. Runs pull our images too, so these Secrets must exist in every namespace that has profiles.
+imagePullSecrets: []
+
+# Watch only these namespaces, with a Role in each instead of a ClusterRole. Empty means all.
+namespaces: []
+
+# What a profile may ask for beyond a restricted pod.
+policy:
+  allowRoot: false
+  serviceAccounts: []
+  # TensorBoard has no login. NodePort and LoadBalancer open it to the world outside the cluster.
+  expose: [PortForward, ClusterIP]
+
+# The claim that is made for a profile without spec.output.
+resultsClaim:
+  size: 5Gi
+  storageClassName: ""
+  accessMode: ReadWriteOnce
+
+operator:
+  # The limit holds 20,000 profiles.
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 512Mi}
+  nodeSelector: {}
+  tolerations: []
+  priorityClassName: ""
+
+# The prepare and publish containers of each run. The limit fits about 6 GB of unpacked traces.
+publish:
+  resources:
+    requests: {cpu: 50m, memory: 256Mi}
+    limits: {cpu: "4", memory: 4Gi}
+
+# The profiler tab loads the newest runs that fit in this limit.
+tensorboard:
+  resources:
+    requests: {cpu: 50m, memory: 512Mi}
+    limits: {cpu: "2", memory: 2Gi}
+
+crd:
+  # Turn off for a second release in the same cluster.
+  install: true
+
+monitoring:
+  # These two need the Prometheus Operator's CRDs.
+  serviceMonitor: false
+  alerts: false
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard: false
+  # Labels by which your Prometheus selects ServiceMonitors and rules.
+  labels: {}

@@ -1,0 +1,35 @@
+"""Names and labels of the objects that belong to a profile."""
+
+import hashlib
+import re
+
+PROFILE_UID_LABEL = "modelprofile.dev/profile-uid"
+COMPONENT_LABEL = "app.kubernetes.io/component"
+MANAGED_BY_LABEL = "app.kubernetes.io/managed-by"
+MANAGER = "modelprofile"
+
+PREPARE, PROFILE, PUBLISH = "prepare", "profile", "publish"
+TENSORBOARD = "tensorboard"
+TENSORBOARD_PORT = 6006
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256("\0".join(map(str, parts)).encode()).hexdigest()[:10]
+
+
+def dns_label(name: str, length: int) -> str:
+    """A profile may be called `7b` or `llama-3.1`, or have 253 characters; a Service or a pod's host may not."""
+    label = name.replace(".", "-")
+    return (label if label[0].isalpha() else f"mp-{label}")[:length].rstrip("-")
+
+
+def tensorboard_name(profile: str) -> str:
+    plain = f"{profile}-{TENSORBOARD}"
+    if re.fullmatch(r"[a-z][-a-z0-9]{0,62}", plain):
+        return plain
+    return f"{dns_label(profile, 40)}-{digest(profile)}-{TENSORBOARD}"
+
+
+def results_claim_name(profile: str) -> str:
+    plain = f"{profile}-results"
+    return plain if len(plain) <= 253 else f"{dns_label(profile, 200)}-{digest(profile)}-results"

@@ -1,0 +1,35 @@
+"""Labels and ownership. Nothing is copied from the profile, or Argo CD would take the children for its own."""
+
+from modelprofile.api.children import COMPONENT_LABEL, MANAGED_BY_LABEL, MANAGER, PROFILE_UID_LABEL
+
+from .. import kinds
+from ..kinds import Body, Kind
+from ..records import Profile
+
+
+def labels(profile: Profile, component: str) -> dict[str, str]:
+    return {MANAGED_BY_LABEL: MANAGER, COMPONENT_LABEL: component, PROFILE_UID_LABEL: profile.uid}
+
+
+def owned(kind: Kind, name: str, profile: Profile, component: str, annotations: dict[str, str], spec: Body) -> Body:
+    # No blockOwnerDeletion, which needs further rights on some clusters.
+    owner = {
+        "apiVersion": kinds.PROFILE.api_version,
+        "kind": kinds.PROFILE.name,
+        "name": profile.name,
+        "uid": profile.uid,
+        "controller": True,
+    }
+    metadata = {
+        "name": name,
+        "namespace": profile.namespace,
+        "labels": labels(profile, component),
+        "annotations": annotations,
+        "ownerReferences": [owner],
+    }
+    return {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, "spec": spec}
+
+
+def present(**fields: object) -> Body:
+    """The fields that have a value."""
+    return {name: value for name, value in fields.items() if value not in (None, "", [], {})}

@@ -1,0 +1,82 @@
+"""TensorBoard's Deployment and Service."""
+
+import json
+
+from kubernetes.utils.quantity import parse_quantity
+
+from modelprofile.api.children import TENSORBOARD, TENSORBOARD_PORT, digest, tensorboard_name
+from modelprofile.api.spec import Spec
+
+from .. import kinds
+from ..config import Config
+from ..kinds import Body, Kind
+from ..records import Profile
+from . import security
+from .metadata import labels, owned, present
+from .volumes import PodVolumes, destination
+
+_CLAIM_LABEL = "modelprofile.dev/claim"
+_SPEC_ANNOTATION = "modelprofile.dev/spec-digest"
+"""Shows that a field was dropped from what we want, which comparing our fields alone would miss."""
+_USUAL_MEMORY = "2Gi"
+
+
+def build_deployment(profile: Profile, spec: Spec, config: Config, *, running: bool) -> Body:
+    output, volumes = destination(profile.name, spec), PodVolumes()
+    # TensorBoard has no login; a port-forward enters the pod's own network, and so reaches loopback.
+    host = "127.0.0.1" if spec.tensorboard.expose == "PortForward" else "0.0.0.0"
+    memory = parse_quantity((config.tensorboard_resources.limits or {}).get("memory", _USUAL_MEMORY))
+    options = [f"--logdir={output.path.replace('$', '$$')}", f"--host={host}", f"--memory-mib={int(memory) >> 20}"]
+    listening = f"import socket; socket.create_connection(('127.0.0.1', {TENSORBOARD_PORT}))"
+    container = config.container(TENSORBOARD, "-m", "modelprofile.report.tensorboard_server", *options) | {
+        "ports": [{"name": "http", "containerPort": TENSORBOARD_PORT}],
+        "env": security.environment(**security.identity_environment("/tmp"), NVIDIA_VISIBLE_DEVICES="void"),
+        "volumeMounts": [{"name": "tmp", "mountPath": "/tmp"}, volumes.mount(output.volume, writable=False)],
+        "resources": config.tensorboard_resources.to_dict(),
+        "securityContext": security.restricted_container(read_only=True),
+        "startupProbe": {
+            "exec": {"command": ["python3", "-S", "-c", listening]},
+            "periodSeconds": 1,
+            "timeoutSeconds": 5,
+            "failureThreshold": 300,
+        },
+    }
+    # TensorBoards that share a single-node claim can only run on one node.
+    same_claim = {_CLAIM_LABEL: digest(output.claim)}
+    together = {"labelSelector": {"matchLabels": same_claim}, "topologyKey": "kubernetes.io/hostname"}
+    pod = security.restricted_pod(spec.pod, config, fs_group=None) | {
+        "containers": [container],
+        "volumes": [{"name": "tmp", "emptyDir": {}}, *volumes.listed()],
+        "terminationGracePeriodSeconds": 1,
+        "affinity": {
+            "podAffinity": {
+                "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": together}]
+            }
+        },
+        # The claim may be usable only on the node, or in the zone, where the run was.
+        **present(tolerations=[toleration.to_dict() for toleration in spec.pod.tolerations or ()]),
+    }
+    selector = labels(profile, TENSORBOARD)
+    deployment = {
+        "replicas": int(running),
+        "revisionHistoryLimit": 0,
+        "strategy": {"type": "Recreate"},
+        "selector": {"matchLabels": selector},
+        "template": {"metadata": {"labels": selector | same_claim}, "spec": pod},
+    }
+    return _served(kinds.DEPLOYMENT, profile, deployment)
+
+
+def build_service(profile: Profile, spec: Spec) -> Body:
+    expose = spec.tensorboard.expose
+    service = {
+        "type": "ClusterIP" if expose == "PortForward" else expose,
+        "selector": labels(profile, TENSORBOARD),
+        "ports": [{"name": "http", "port": TENSORBOARD_PORT, "targetPort": TENSORBOARD_PORT}],
+    }
+    return _served(kinds.SERVICE, profile, service)
+
+
+def _served(kind: Kind, profile: Profile, spec: Body) -> Body:
+    annotations = {_SPEC_ANNOTATION: digest(json.dumps(spec, sort_keys=True))}
+    return owned(kind, tensorboard_name(profile.name), profile, TENSORBOARD, annotations, spec)

@@ -1,0 +1,51 @@
+"""Brings the store in line with the server by listing."""
+
+import asyncio
+import logging
+import time
+
+from .. import kinds
+from ..kinds import Kind
+from .client import Client
+from .store import Store
+
+logger = logging.getLogger(__name__)
+_SHORTEST_SWEEP_PAUSE = 15.0
+_PAUSE_PER_SECOND_OF_SWEEPING = 100
+
+
+async def synchronise(
+    client: Client, store: Store, kind: Kind, namespace: str | None, *, owner: str = "", labels: str = "", fill: bool
+) -> None:
+    """Drop what the server no longer has and, with `fill`, take in what it has."""
+    listed: set[str] = set()
+    version = 0
+    async for page in client.pages(kind, namespace, labels, metadata_only=not fill):
+        version = int(page["metadata"]["resourceVersion"])
+        for item in page["items"] or ():
+            listed.add(item["metadata"]["uid"])
+            if fill:
+                store.put(kind, item)
+    for record in store.owned_by(kind, owner) if owner else list(store.objects[kind].values()):
+        if record.uid not in listed and record.version <= version and namespace in (None, record.namespace):
+            store.remove(kind, record.uid)
+
+
+async def synchronise_all(client: Client, store: Store, namespaces: list[str], *, fill: bool) -> None:
+    for kind in kinds.WATCHED:
+        for namespace in namespaces or [None]:  # type: ignore[list-item]
+            await synchronise(client, store, kind, namespace, fill=fill)
+
+
+async def sweep_for_ever(client: Client, store: Store, namespaces: list[str]) -> None:
+    """When kopf lists again after a gap in a watch, it says nothing of objects that were deleted in the gap."""
+    pause = _SHORTEST_SWEEP_PAUSE
+    while True:
+        await asyncio.sleep(pause)
+        began = time.monotonic()
+        try:
+            await synchronise_all(client, store, namespaces, fill=False)
+        except Exception as error:
+            logger.warning("Could not list objects: %r", error)
+        else:
+            pause = min(600, max(_SHORTEST_SWEEP_PAUSE, _PAUSE_PER_SECOND_OF_SWEEPING * (time.monotonic() - began)))

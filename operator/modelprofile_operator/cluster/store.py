@@ -1,0 +1,109 @@
+"""The operator's picture of the cluster."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from modelprofile.api.children import results_claim_name
+
+from .. import kinds
+from ..kinds import Body, Kind
+from ..plan import Observed
+from ..records import Claim, Complaint, Object, Profile, claim_key, read_record
+
+
+class Store:
+    def __init__(self, wake: Callable[[str], None]) -> None:
+        self._wake = wake
+        self.objects: dict[Kind, dict[str, Any]] = {kind: {} for kind in kinds.WATCHED}
+        self._by_owner: dict[Kind, dict[str, tuple[str, ...]]] = {kind: {} for kind in kinds.WATCHED}
+        self._claim_users: defaultdict[str, set[str]] = defaultdict(set)
+        self._active_claim_users: defaultdict[str, set[str]] = defaultdict(set)
+
+    def put(self, kind: Kind, body: Body) -> Object | None:
+        """Take in an object, unless a later version is known: our own writes are stored before their echo comes."""
+        metadata = body["metadata"]
+        old: Object | None = self.objects[kind].get(metadata["uid"])
+        if old and old.version >= int(metadata["resourceVersion"]):
+            return old
+        new = read_record(kind, body)
+        self._swap(kind, old, new)
+        return new
+
+    def remove(self, kind: Kind, uid: str) -> None:
+        self._swap(kind, self.objects[kind].get(uid), None)
+
+    def owned_by(self, kind: Kind, owner: str) -> list[Any]:
+        return [self.objects[kind][uid] for uid in self._by_owner[kind].get(owner, ())]
+
+    def profiles(self) -> list[Profile]:
+        return list(self.objects[kinds.PROFILE].values())
+
+    def observe(self, uid: str) -> Observed | None:
+        if not (profile := self.objects[kinds.PROFILE].get(uid)):
+            return None
+        jobs, pods = self.owned_by(kinds.JOB, uid), self.owned_by(kinds.POD, uid)
+        keys = list(_claim_keys(profile))
+        claims = [claim for key in keys for claim in self.owned_by(kinds.CLAIM, key)]
+        # A label or an owner reference can name a profile of another namespace.
+        jobs, pods, deployments, services = (
+            [child for child in children if child.namespace == profile.namespace]
+            for children in (jobs, pods, self.owned_by(kinds.DEPLOYMENT, uid), self.owned_by(kinds.SERVICE, uid))
+        )
+        complaints = [each for child in (*jobs, *pods) for each in self.owned_by(kinds.EVENT, child.uid)]
+        return Observed(
+            profile,
+            jobs,
+            pods,
+            deployments,
+            services,
+            complaints=[complaint for complaint in complaints if complaint.namespace == profile.namespace],
+            claims={claim.name: claim for claim in sorted(claims, key=lambda claim: claim.version)},
+            claims_in_use=frozenset(claim.name for claim in claims if self._used_by_others(claim.owner, uid)),
+        )
+
+    def _used_by_others(self, key: str, uid: str) -> bool:
+        return any(user != uid for user in self._active_claim_users.get(key, ()))
+
+    def _swap(self, kind: Kind, old: Object | None, new: Object | None) -> None:
+        by_owner = self._by_owner[kind]
+        if old:
+            del self.objects[kind][old.uid]
+            if others := tuple(uid for uid in by_owner.pop(old.owner) if uid != old.uid):
+                by_owner[old.owner] = others
+        if new:
+            self.objects[kind][new.uid] = new
+            by_owner[new.owner] = (*by_owner.get(new.owner, ()), new.uid)
+        if kind is kinds.PROFILE:
+            self._track_claims(old, new)
+        for record in filter(None, (old, new)):
+            for uid in self._concerned(record):
+                self._wake(uid)
+
+    def _track_claims(self, old: Any, new: Any) -> None:
+        keys = {key for profile in (old, new) if profile for key in _claim_keys(profile)}
+        was_in_use = {key: key in self._active_claim_users for key in keys}
+        for index, counts in ((self._claim_users, bool(new)), (self._active_claim_users, bool(new and new.active))):
+            for key in _claim_keys(old) if old else ():
+                index[key].discard(old.uid)
+                if not index[key]:
+                    del index[key]
+            for key in _claim_keys(new) if counts else ():
+                index[key].add(new.uid)
+        # TensorBoards give a claim up when the first run wants it, and return after the last.
+        for key in keys:
+            if was_in_use[key] != (key in self._active_claim_users):
+                for uid in self._claim_users.get(key, ()):
+                    self._wake(uid)
+
+    def _concerned(self, record: Object) -> list[str]:
+        if isinstance(record, Claim):
+            return list(self._claim_users.get(record.owner, ()))
+        if isinstance(record, Complaint):
+            subject = self.objects[kinds.JOB].get(record.owner) or self.objects[kinds.POD].get(record.owner)
+            return [subject.owner] if subject else []
+        return [record.owner]
+
+
+def _claim_keys(profile: Profile) -> Iterator[str]:
+    return (claim_key(profile.namespace, name) for name in {*profile.claims, results_claim_name(profile.name)})

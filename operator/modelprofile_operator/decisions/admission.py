@@ -1,0 +1,38 @@
+"""Checks that the CRD cannot make, since they depend on the installation."""
+
+from modelprofile.api.spec import Spec
+from modelprofile.api.status import Reason
+
+from ..config import Config
+from ..plan import Refusal
+from .state import State, failed, pending, quote
+
+_LONGEST_REQUEST = 64 << 10
+
+
+def objection(spec: Spec, config: Config) -> State | None:
+    pod, policy = spec.pod, config.policy
+    resources = pod.resources.to_dict().values() if pod.resources else ()
+    if pod.run_as_user == 0 and not policy.allow_root:
+        problem = "Running as root is not allowed here. Remove pod.runAsUser, or ask for the chart's policy.allowRoot."
+    elif pod.service_account_name and pod.service_account_name not in policy.service_accounts:
+        problem = (
+            f"The service account {pod.service_account_name} is not allowed here. Remove pod.serviceAccountName, "
+            "or ask for it to be added to the chart's policy.serviceAccounts."
+        )
+    elif any(spec.gpu_resource in amounts for amounts in resources):
+        problem = f"pod.resources names {spec.gpu_resource}. Remove it there, and set gpus instead."
+    elif len(spec.model.to_json()) > _LONGEST_REQUEST:
+        problem = f"model is larger than {_LONGEST_REQUEST >> 10} KiB. Put large kwargs in a file on a volume."
+    else:
+        return None
+    return failed(Reason.INVALID_SPEC, problem)
+
+
+def explain_refusal(what: str, refusal: Refusal) -> State:
+    cause = quote(refusal.message)
+    if refusal.code == 409:
+        return pending(Reason.NAME_CONFLICT, f"{cause}. Delete that {what}, or give the profile another name.")
+    if refusal.code == 422 or "strict decoding error" in cause or "cannot be handled as" in cause:
+        return failed(Reason.INVALID_SPEC, f"The API server refused the run's {what}: {cause}. Correct spec.pod.")
+    return pending(Reason.POD_REJECTED, f"The run's {what} was refused: {cause}. It is tried again until that changes.")

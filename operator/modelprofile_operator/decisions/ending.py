@@ -1,0 +1,87 @@
+"""How a pod's run ended, judged by our own three containers so that an injected one changes nothing."""
+
+from dataclasses import replace
+
+from pydantic import ValidationError
+
+from modelprofile.api.run import RECORDER_STARTED, Verdict
+from modelprofile.api.status import Phase, Reason
+
+from ..records import Container, Pod
+from .state import State, failed, one_line, quote
+
+_TERMINATED = 128 + 15
+_VERDICTS_OF_PODS = frozenset(Reason) - {Reason.STARTING, Reason.PROFILING, Reason.SUSPENDED, Reason.QUEUED}
+
+
+def success(pod: Pod) -> State | None:
+    verdict = _read_verdict(pod.publish)
+    if verdict and verdict.reason is Reason.COMPLETED and verdict.folder and pod.publish.exit_code == 0:
+        return State(Phase.SUCCEEDED, verdict.reason, one_line(verdict.message), verdict, pod.publish.finished)
+    return None
+
+
+def failure(pod: Pod) -> State | None:
+    if pod.reason == "Evicted":  # For its own use of disk; eviction for the node's sake is a disruption.
+        return failed(Reason.WORKLOAD_FAILED, f"The pod was evicted: {quote(pod.message)}. Raise that limit.")
+    if pod.prepare.ended and pod.prepare.exit_code:
+        return _stage_failure(pod.prepare, "Preparing the run", Reason.WORKLOAD_FAILED)
+    if (
+        pod.profile.ended
+        and pod.profile.exit_code
+        and not pod.publish.ended
+        and pod.profile.message != RECORDER_STARTED
+    ):
+        return _out_of_memory(pod) or failed(
+            Reason.WORKLOAD_FAILED,
+            f"The recorder could not start in {quote(pod.profile.image)}: {quote(pod.profile.message)}. "
+            "Use an image with python3, 3.10 or newer, on its PATH.",
+        )
+    if pod.publish.ended and (state := _stage_failure(pod.publish, "Publishing", Reason.PUBLISH_FAILED)):
+        # Only the kubelet knows why a process was killed.
+        if killed := _out_of_memory(pod):
+            return replace(state, reason=killed.reason, message=killed.message)
+        return state
+    return None
+
+
+def was_turned_away(pod: Pod) -> bool:
+    """The kubelet refused the pod, as it does when it has less room than the scheduler thought."""
+    return pod.phase == "Failed" and pod.reason not in ("", "Evicted") and pod.prepare.started is None
+
+
+def holds_on(pod: Pod) -> bool:
+    """Whether the pod would keep its GPU although its run is over."""
+    failed_early = pod.prepare.ended and pod.prepare.exit_code
+    return not (pod.ended or failed_early or (pod.profile.ended and pod.publish.ended))
+
+
+def _out_of_memory(pod: Pod) -> State | None:
+    if pod.profile.reason != "OOMKilled":
+        return None
+    return failed(
+        Reason.OOM_KILLED,
+        "The workload ran out of memory and was killed. Raise pod.resources.limits.memory, or use a smaller batch.",
+    )
+
+
+def _stage_failure(container: Container, doing: str, otherwise: Reason) -> State | None:
+    verdict = _read_verdict(container)
+    if verdict and verdict.reason is not Reason.COMPLETED:
+        return State(Phase.FAILED, verdict.reason, one_line(verdict.message), verdict, container.finished)
+    if container.exit_code == _TERMINATED:
+        return None  # Whatever stopped the pod shows on the pod or its Job.
+    if container.reason == "OOMKilled":
+        remedy = "Record fewer steps, or ask for more in the chart's publish.resources."
+        return failed(otherwise, f"{doing} ran out of memory. {remedy}")
+    cause = quote(container.message[-600:]) or "no message"
+    return failed(otherwise, f"{doing} ended with status {container.exit_code} ({cause}). See that container's log.")
+
+
+def _read_verdict(container: Container) -> Verdict | None:
+    """The message is untrusted: anything that is not a verdict counts as none."""
+    try:
+        verdict = Verdict.model_validate_json(container.message) if container.ended else None
+    except (ValidationError, UnicodeError):
+        return None
+    return verdict if verdict and verdict.reason in _VERDICTS_OF_PODS else None

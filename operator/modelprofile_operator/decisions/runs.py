@@ -1,0 +1,42 @@
+"""Which run the spec asks for."""
+
+import json
+
+from modelprofile.api.children import digest
+from modelprofile.api.spec import Spec
+from modelprofile.api.status import Reason, Run, Status
+
+from ..records import Profile
+
+_NEVER_REPEAT = {"tensorboard", "suspend", "start_timeout_seconds", "timeout_seconds"}
+
+
+def fingerprint(spec: Spec) -> str:
+    # Without defaults, so that a field added by an upgrade changes nothing.
+    settings = spec.model_dump(mode="json", exclude_defaults=True, exclude=_NEVER_REPEAT)
+    return digest(json.dumps(settings, sort_keys=True))
+
+
+def timeouts(spec: Spec) -> list[int]:
+    return [spec.start_timeout_seconds, spec.timeout_seconds]
+
+
+def next_run(spec: Spec, stored: Status) -> Status:
+    """The status of a run that has not begun."""
+    number = stored.run.number + 1 if stored.run else 1
+    run = Run(number=number, fingerprint=fingerprint(spec), timeouts=timeouts(spec), gpus=spec.gpus)
+    return Status(run=run, conditions=stored.conditions)
+
+
+def current_run(profile: Profile, spec: Spec, stored: Status) -> Status:
+    """A copy of the stored status, or that of the next run when this one no longer answers the spec."""
+    if stored.run is None:
+        return next_run(spec, stored)
+    # A default that an upgrade changed alters the fingerprint but not the generation.
+    edited = stored.observed_generation != profile.generation
+    changed = edited and stored.run.fingerprint != fingerprint(spec)
+    new_limits = stored.run.timeouts != timeouts(spec) and (stored.reason == Reason.TIMED_OUT or not stored.job_name)
+    stopped = spec.suspend and stored.job_name and not stored.finished
+    if changed or new_limits or stopped:
+        return next_run(spec, stored)
+    return stored.model_copy(update={"run": stored.run.model_copy(update={"fingerprint": fingerprint(spec)})})

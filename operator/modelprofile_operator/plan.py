@@ -1,0 +1,73 @@
+"""What reconcile is given, and what it answers."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from modelprofile.api.status import Status
+
+from .kinds import Body, Kind
+from .records import Claim, Complaint, Job, Object, Pod, Profile, Served
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """The API server's lasting no to a write; 409 means that someone else's object has the name."""
+
+    code: int
+    message: str
+
+
+@dataclass
+class Observed:
+    profile: Profile
+    jobs: list[Job] = field(default_factory=list)
+    pods: list[Pod] = field(default_factory=list)
+    deployments: list[Served] = field(default_factory=list)
+    services: list[Served] = field(default_factory=list)
+    complaints: list[Complaint] = field(default_factory=list)
+    claims: dict[str, Claim] = field(default_factory=dict)
+    """Those of the profile's claims that exist."""
+    claims_in_use: frozenset[str] = frozenset()
+    """Those that another profile's run needs."""
+    refusals: dict[Kind, Refusal] = field(default_factory=dict)
+    fresh: bool = False
+    """Whether Jobs and pods were just read from the server, not from the cache."""
+
+
+@dataclass(frozen=True)
+class Create:
+    kind: Kind
+    body: Body
+
+
+@dataclass(frozen=True)
+class Patch:
+    kind: Kind
+    target: Object
+    operations: list[Body]
+
+
+@dataclass(frozen=True)
+class Delete:
+    kind: Kind
+    target: Object
+
+
+@dataclass(frozen=True)
+class Refresh:
+    """The cache can lag, so a decision that rests on something being absent reads the server first."""
+
+
+Action = Create | Patch | Delete | Refresh
+
+
+@dataclass
+class Plan:
+    actions: list[Action] = field(default_factory=list)
+    """When there are any, they are carried out and reconcile is asked again; only then is status written."""
+    status: Status | None = None
+    """None when it is right already."""
+    wake_at: datetime | None = None
+
+    def wake_by(self, moment: datetime) -> None:
+        self.wake_at = min(moment, self.wake_at or moment)

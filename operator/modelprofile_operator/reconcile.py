@@ -1,0 +1,90 @@
+"""From what is observed of one profile to what should be done. It reads no clock and makes no call."""
+
+from datetime import datetime
+
+from pydantic import ValidationError
+
+from modelprofile.api.base import describe_errors
+from modelprofile.api.spec import Spec
+from modelprofile.api.status import Reason, Run, Status
+
+from .children.volumes import destination
+from .config import Config
+from .decisions.cleanup import clean_up
+from .decisions.conditions import Aspect, build_conditions
+from .decisions.progress import Disrupted, Progress
+from .decisions.runs import current_run, next_run
+from .decisions.serving import serve
+from .decisions.state import State, failed, quote
+from .plan import Observed, Plan
+
+
+def reconcile(observed: Observed, config: Config, now: datetime) -> Plan:
+    profile, plan = observed.profile, Plan()
+    if profile.deleting:
+        return plan
+    stored = Status.model_validate_json(profile.status)
+    clean_up(observed, stored, now, plan)
+    aspects: dict[str, Aspect | None] = {}
+    try:
+        spec = Spec.model_validate_json(profile.spec)
+    except ValidationError as error:
+        # Unedited, it was valid once: the CRD is ahead of this operator, as it is during an upgrade.
+        if stored.observed_generation == profile.generation:
+            return plan
+        status = _invalid(error, stored, now)
+    else:
+        status = _follow_run(observed, spec, stored, config, now, plan)
+        aspects["TensorBoardReady"] = serve(observed, spec, status, config, now, plan)
+    status.observed_generation = profile.generation
+    status.conditions = build_conditions(status, aspects, now)
+    plan.status = None if status.to_dict() == stored.to_dict() else status
+    return plan
+
+
+def _follow_run(observed: Observed, spec: Spec, stored: Status, config: Config, now: datetime, plan: Plan) -> Status:
+    status = current_run(observed.profile, spec, stored)
+    if status.finished:
+        _settle_instances(observed, status)
+        return status
+    try:
+        state = Progress(observed, spec, status, config, now, plan).advance()
+    except Disrupted:
+        status = next_run(spec, stored)
+        state = Progress(observed, spec, status, config, now, plan).advance()
+    output = destination(observed.profile.name, spec)
+    status.results_claim = output.claim
+    _record(state, status, now)
+    if state.verdict and state.verdict.folder:
+        status.results_path = f"{output.path}/{state.verdict.folder}"
+    return status
+
+
+def _invalid(error: ValidationError, stored: Status, now: datetime) -> Status:
+    run = Run(number=stored.run.number + 1 if stored.run else 1, fingerprint="", timeouts=[])
+    status = Status(run=run, conditions=stored.conditions)
+    _record(failed(Reason.INVALID_SPEC, f"{quote(describe_errors(error, 'spec'))}. Correct the manifest."), status, now)
+    return status
+
+
+def _record(state: State, status: Status, now: datetime) -> None:
+    status.phase, status.reason, status.message = state.phase, state.reason, state.message
+    if not status.finished:
+        return
+    status.completion_time = state.ended_at or now
+    status.summary = state.verdict.summary if state.verdict else None
+    if status.start_time:
+        minutes, seconds = divmod(max(0, int((status.completion_time - status.start_time).total_seconds())), 60)
+        hours, minutes = divmod(minutes, 60)
+        status.duration = f"{hours}h{minutes}m" if hours else f"{minutes}m{seconds}s" if minutes else f"{seconds}s"
+
+
+def _settle_instances(observed: Observed, status: Status) -> None:
+    """A run's verdict comes a moment before its pod's last phase."""
+    phases = {pod.name: pod.phase for pod in observed.pods}
+    status.instances = [
+        each
+        if each.state in ("Succeeded", "Failed")
+        else each.model_copy(update={"state": phases.get(each.name, "Deleted")})
+        for each in status.instances or ()
+    ] or None

@@ -1,0 +1,244 @@
+"""The little that the operator keeps of each object, since it keeps that for every object."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Self
+
+from modelprofile.api.children import MANAGED_BY_LABEL, MANAGER, PREPARE, PROFILE, PROFILE_UID_LABEL, PUBLISH
+
+from . import kinds
+from .kinds import Body, Kind
+
+RELEASED_ANNOTATION = "modelprofile.dev/released"
+RUN_ANNOTATION = "modelprofile.dev/run"
+_TELLING_WARNINGS = ("FailedCreate", "FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox")
+
+
+@dataclass(slots=True)
+class Object:
+    uid: str
+    namespace: str
+    name: str
+    version: int
+    deleting: bool
+    owner: str
+    """The UID of the object that this one belongs to or is about; its own where there is none."""
+
+
+@dataclass(slots=True)
+class Profile(Object):
+    generation: int
+    seen: bool
+    """Whether status describes this generation."""
+    spec: str
+    status: str
+    """Both as JSON, which takes a tenth of the memory of models."""
+    claims: tuple[str, ...]
+    active: bool
+    """Whether a run holds, or is about to want, its claims."""
+
+
+@dataclass(slots=True)
+class Job(Object):
+    number: int
+    released: bool
+    suspended: bool
+    ending: str | None
+    """The reason of its Complete or Failed condition."""
+    complete: bool
+
+
+@dataclass(slots=True)
+class Container:
+    state: str = "waiting"
+    reason: str = ""
+    message: str = ""
+    image: str = ""
+    exit_code: int = 0
+    started: datetime | None = None
+    finished: datetime | None = None
+    restarts: int = 0
+
+    @property
+    def ended(self) -> bool:
+        return self.state == "terminated"
+
+    @classmethod
+    def read(cls, status: Body) -> Self:
+        state, details = next(iter(status.get("state", {}).items()), ("waiting", {}))
+        return cls(
+            state,
+            details.get("reason", ""),
+            details.get("message", ""),
+            status.get("image", ""),
+            details.get("exitCode", 0),
+            _time(details.get("startedAt")),
+            _time(details.get("finishedAt")),
+            status.get("restartCount", 0),
+        )
+
+
+@dataclass(slots=True)
+class Pod(Object):
+    job_uid: str | None
+    created: datetime | None
+    node: str | None
+    phase: str
+    reason: str
+    message: str
+    unscheduled: tuple[str, str] | None
+    """The scheduler's reason and message."""
+    disrupted: bool
+    prepare: Container
+    profile: Container
+    publish: Container
+
+    @property
+    def ended(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+
+@dataclass(slots=True)
+class Claim(Object):
+    single_node: bool
+    ours: bool
+
+
+@dataclass(slots=True)
+class Served(Object):
+    """A Deployment or Service."""
+
+    spec: str
+    labels: dict[str, str]
+    annotations: dict[str, str]
+    edited: bool
+    ready: bool
+
+
+@dataclass(slots=True)
+class Complaint(Object):
+    """A warning Event about a Job or pod."""
+
+    reason: str
+    message: str
+
+
+def read_record(kind: Kind, body: Body) -> Object | None:
+    """None for an object that is none of the operator's business."""
+    metadata = body["metadata"]
+    identity = (
+        metadata["uid"],
+        metadata["namespace"],
+        metadata["name"],
+        int(metadata["resourceVersion"]),
+        "deletionTimestamp" in metadata,
+    )
+    return _READERS[kind](identity, body)
+
+
+def _time(text: str | None) -> datetime | None:
+    # The kubelet gives 1970 as the start of a container that never started.
+    return datetime.fromisoformat(text) if text and not text.startswith("1970") else None
+
+
+def _controller(body: Body, kind: str) -> str | None:
+    owners = body["metadata"].get("ownerReferences", ())
+    return next((owner["uid"] for owner in owners if owner["kind"] == kind and owner.get("controller")), None)
+
+
+def _conditions(body: Body) -> dict[str, Body]:
+    return {condition["type"]: condition for condition in body.get("status", {}).get("conditions") or ()}
+
+
+def _profile(identity: Any, body: Body) -> Profile:
+    spec, status, generation = body.get("spec", {}), body.get("status", {}), body["metadata"]["generation"]
+    claims = [volume.get("claimName") for volume in spec.get("volumes", ())] + [status.get("resultsClaim")]
+    active = status.get("phase") in ("Pending", "Running") and "jobName" in status
+    seen, named = status.get("observedGeneration") == generation, tuple(filter(None, claims))
+    return Profile(*identity, identity[0], generation, seen, json.dumps(spec), json.dumps(status), named, active)
+
+
+def _job(identity: Any, body: Body) -> Job | None:
+    annotations, conditions = body["metadata"].get("annotations", {}), _conditions(body)
+    number = annotations.get(RUN_ANNOTATION, "")
+    if not (owner := _controller(body, kinds.PROFILE.name)) or not number.isdecimal():
+        return None
+    ends = [end for name in ("Complete", "Failed") if (end := conditions.get(name, {})).get("status") == "True"]
+    return Job(
+        *identity,
+        owner,
+        number=int(number),
+        released=RELEASED_ANNOTATION in annotations,
+        suspended=body["spec"].get("suspend", False),
+        ending=ends[0].get("reason", "") if ends else None,
+        complete=bool(ends) and ends[0]["type"] == "Complete",
+    )
+
+
+def _pod(identity: Any, body: Body) -> Pod | None:
+    if not (owner := body["metadata"].get("labels", {}).get(PROFILE_UID_LABEL)):
+        return None
+    status, conditions = body.get("status", {}), _conditions(body)
+    listed = (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ()))
+    containers = {container["name"]: container for container in listed}
+    scheduled = conditions.get("PodScheduled", {})
+    return Pod(
+        *identity,
+        owner,
+        _controller(body, kinds.JOB.name),
+        _time(body["metadata"].get("creationTimestamp")),
+        body["spec"].get("nodeName"),
+        status.get("phase", "Pending"),
+        status.get("reason", ""),
+        status.get("message", ""),
+        (scheduled.get("reason", ""), scheduled.get("message", "")) if scheduled.get("status") == "False" else None,
+        conditions.get("DisruptionTarget", {}).get("status") == "True",
+        *(Container.read(containers.get(name, {})) for name in (PREPARE, PROFILE, PUBLISH)),
+    )
+
+
+def _claim(identity: Any, body: Body) -> Claim:
+    shared = {"ReadWriteMany", "ReadOnlyMany"} & set(body["spec"].get("accessModes", ()))
+    ours = body["metadata"].get("labels", {}).get(MANAGED_BY_LABEL) == MANAGER
+    return Claim(*identity, claim_key(identity[1], identity[2]), not shared, ours)
+
+
+def claim_key(namespace: str, name: str) -> str:
+    return f"{namespace}/{name}"
+
+
+def _served(identity: Any, body: Body) -> Served | None:
+    if not (owner := _controller(body, kinds.PROFILE.name)):
+        return None
+    metadata, status = body["metadata"], body.get("status", {})
+    others = (entry for entry in metadata.get("managedFields", ()) if entry.get("manager") != MANAGER)
+    rolled_out = status.get("observedGeneration") == metadata.get("generation") and status.get("updatedReplicas")
+    return Served(
+        *identity,
+        owner,
+        spec=json.dumps(body["spec"]),
+        labels=metadata.get("labels", {}),
+        annotations=metadata.get("annotations", {}),
+        edited=any("f:spec" in entry.get("fieldsV1", {}) for entry in others),
+        ready=bool(rolled_out and status.get("readyReplicas")),
+    )
+
+
+def _complaint(identity: Any, body: Body) -> Complaint | None:
+    subject = body.get("involvedObject", {}).get("uid")
+    if not subject or body.get("reason") not in _TELLING_WARNINGS:
+        return None
+    return Complaint(*identity, subject, body["reason"], body.get("message", "")[:2000])
+
+
+_READERS: dict[Kind, Callable[[Any, Body], Object | None]] = {
+    kinds.PROFILE: _profile,
+    kinds.JOB: _job,
+    kinds.POD: _pod,
+    kinds.CLAIM: _claim,
+    kinds.DEPLOYMENT: _served,
+    kinds.SERVICE: _served,
+    kinds.EVENT: _complaint,
+}
