@@ -27,7 +27,7 @@ lint: install
 	$(BIN)/lint-imports
 
 test: lint
-	$(BIN)/python -m hack.test_tools
+	$(BIN)/python -m hack.install_test_programs
 	$(BIN)/pytest
 
 # Fails, rather than skips, where torch sees no GPU.

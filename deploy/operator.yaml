@@ -122,9 +122,8 @@ spec:
                           description: A label for messages and the report. An integer input with `mask` in its name is filled
                             with ones.
                         dtype:
-                          default: float32
                           description: Element type. Floats are standard normal, booleans true, and integers zero, which any
-                            embedding table accepts.
+                            embedding table accepts. "float32" when absent.
                           enum:
                           - float16
                           - bfloat16
@@ -211,9 +210,8 @@ spec:
                       type: string
                       description: Mount only this part of the volume.
                     readOnly:
-                      default: true
                       description: Whether the workload is kept from writing here. Results are written to output.path either
-                        way.
+                        way. true when absent.
                       type: boolean
                   required:
                   - mountPath

@@ -99,6 +99,9 @@ def _wait_and_publish(request: Request) -> Verdict:
     _wait_for_recorder(scratch, request.timeout_seconds)
     if (ending := read_ending(scratch)) and ending.interrupted:
         sys.exit(128 + signal.SIGTERM)  # The pod is being removed, which says nothing about the workload.
+    if ending and ending.exit_code == 0:
+        # The work is done: finishing within the pod's grace period saves running it again.
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
     with _deadline(PUBLISH_SECONDS):
         report, folder = publish(request)
     if report.failure:

@@ -82,7 +82,7 @@ class ControlPlane:
     def launch_client(self, program: str, **flags: object) -> None:
         self.launch(program, kubeconfig=self.kubectl.kubeconfig, leader_elect="false", secure_port=0, **flags)
 
-    def launch(self, program: str, executable: str = "", **flags: object) -> None:
+    def launch(self, program: str, executable: str = "", /, **flags: object) -> None:
         arguments = [f"--{name.replace('_', '-')}={value}" for name, value in flags.items()]
         with (self.state / "logs" / program).open("ab") as log:
             command = [executable or kubernetes_program(program), *arguments]

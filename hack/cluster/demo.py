@@ -25,7 +25,7 @@ def stock_model_claim(cluster: Cluster, namespace: str) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     subprocess.run([sys.executable, EXAMPLE / "resnet.py", folder / "resnet18.pt"], check=True)
     shutil.copy(EXAMPLE / "config.json", folder)
-    shutil.chown(folder, 1000, 1000)  # type: ignore[arg-type]
+    shutil.chown(folder, 1000, 1000)
 
 
 def example_profile() -> dict[str, Any]:

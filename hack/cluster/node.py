@@ -97,10 +97,9 @@ def _start_kubelet(plane: ControlPlane) -> None:
     (state / "kubelet.json").write_text(json.dumps(settings))
     node = {"kubeconfig": kubeconfig, "hostname_override": NODE_NAME}
     folders = {"root_dir": state / "kubelet", "cert_dir": state / "kubelet-certificates"}
-    plane.launch("kubelet", "", config=state / "kubelet.json", node_ip=plane.address, **node, **folders)
+    plane.launch("kubelet", config=state / "kubelet.json", node_ip=plane.address, **node, **folders)
     plane.launch(
         "kube-proxy",
-        "",
         proxy_mode="nftables",
         conntrack_max_per_core=0,
         oom_score_adj=0,
@@ -122,7 +121,9 @@ def main(state: Path, address: str) -> None:
     wait_for((state / "images-loaded").exists, "the pause image", seconds=600)
     _start_kubelet(plane)
     while True:
-        os.wait()  # Process 1 reaps orphans.
+        # Process 1 reaps orphans; and tests kill the API server to see the operator cope.
+        if os.wait()[0] == plane.processes["kube-apiserver"].pid:
+            plane.start_api_server()
 
 
 if __name__ == "__main__":

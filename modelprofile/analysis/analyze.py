@@ -24,6 +24,9 @@ def analyze(files: Iterable[Path], report: Report, export: Export | None = None)
     cpus = usable_cpus()
     examined = in_parallel(partial(_examine_files, export, max(1, cpus // max(1, len(groups)))), groups, cpus)
     examined.sort(key=lambda each: each.worker.rank)
+    cut_short = {worker.name for worker in report.workers if worker.cut_short}
+    for each in examined:
+        each.worker.cut_short |= each.worker.name in cut_short
     report.workers = [each.worker for each in examined]
     report.findings = diagnose(examined, report)
     steps = [step.elapsed_us / 1000 for worker in report.workers for step in worker.steps]

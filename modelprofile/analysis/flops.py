@@ -70,14 +70,16 @@ COUNTERS: dict[str, Counter] = {
 }
 
 
-def parse_inputs(inputs: bytes) -> list[Any]:
-    return [json.loads(part) for part in inputs.split(INPUTS_SEPARATOR)]
+def parse_inputs(inputs: bytes) -> list[list[Any]]:
+    """Dimensions, types and values; each is empty where the trace lacks it."""
+    parts = [json.loads(part) for part in inputs.split(INPUTS_SEPARATOR)]
+    return [part if isinstance(part, list) else [] for part in [*parts, None][:3]]
 
 
 def count_flops(operator: str, inputs: bytes) -> float:
     """0 where the trace does not hold enough to tell."""
-    dims, _, *values = parse_inputs(inputs)
+    dims, _, values = parse_inputs(inputs)
     try:
-        return max(0.0, float(COUNTERS[operator](dims, values[0] if values else [])))
+        return max(0.0, float(COUNTERS[operator](dims, values)))
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError):
         return 0.0

@@ -101,7 +101,7 @@ def _share_with_implementations(forest: Forest[Operators], flops: Floats, time: 
 
 def _describe(inputs: bytes) -> str:
     """Such as `float[8, 3, 32, 32], float[16, 3, 3, 3], [1, 1]`."""
-    dims, types, values, *_ = (part if isinstance(part, list) else [] for part in (*parse_inputs(inputs), []))
+    dims, types, values = parse_inputs(inputs)
     described = (
         f"{str(types[index]).removeprefix('c10::') if index < len(types) else ''}{shape}"
         if shape

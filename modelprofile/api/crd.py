@@ -1,5 +1,6 @@
 """The CustomResourceDefinition, generated from the models."""
 
+import json
 from typing import Any
 
 from .base import GROUP, KIND, PLURAL, VERSION
@@ -42,6 +43,10 @@ def structural_schema(model: type[Spec] | type[Status]) -> dict[str, Any]:
             node["minimum"], node["exclusiveMinimum"] = node["exclusiveMinimum"], True
         if "items" in node:
             node["items"] = convert(node["items"])
+            # kubectl and Argo CD compare lists whole, so a default inside one would show as a change for ever.
+            for field in node["items"].get("properties", {}).values():
+                if "default" in field:
+                    field["description"] += f" {json.dumps(field.pop('default'))} when absent."
         extra = node.pop("additionalProperties", False)
         if extra is True:
             node["x-kubernetes-preserve-unknown-fields"] = True

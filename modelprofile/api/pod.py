@@ -21,7 +21,7 @@ ObjectName = Annotated[str, Field(max_length=253, pattern=r"^[a-z0-9]([-a-z0-9.]
 Id = Annotated[int, Field(ge=0, le=2**31 - 1)]
 # Kubernetes' int-or-string would refuse `cpu: 0.5`, which a pod accepts.
 Quantity = Annotated[
-    Annotated[str, Field(pattern=_QUANTITY)] | Annotated[float, Field(ge=0)],
+    Annotated[str, Field(pattern=_QUANTITY)] | Annotated[float, Field(ge=0, strict=True)],
     WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True, "pattern": _QUANTITY, "minimum": 0}),
 ]
 Keyed = Annotated[dict[str, str], Field(max_length=64)]

@@ -18,10 +18,10 @@ def summarise(report: Report) -> Summary:
     total = sum(costs.values())
     return Summary(
         device=shorten(report.device, 100) if report.device else None,
-        latency_p50_ms=_rounded(benchmark and benchmark.latency_ms.p50),
-        latency_p99_ms=_rounded(benchmark and benchmark.latency_ms.p99),
-        throughput=_rounded(benchmark and benchmark.throughput),
-        peak_memory_mi_b=_rounded(benchmark and benchmark.peak_memory_mi_b),
+        latency_p50_ms=_rounded(benchmark.latency_ms.p50) if benchmark else None,
+        latency_p99_ms=_rounded(benchmark.latency_ms.p99) if benchmark else None,
+        throughput=_rounded(benchmark.throughput) if benchmark else None,
+        peak_memory_mi_b=_rounded(benchmark.peak_memory_mi_b) if benchmark else None,
         gpu_busy_percent=_percent(fmean(busy)) if busy else None,
         bottleneck=bottleneck(report),
         findings=[

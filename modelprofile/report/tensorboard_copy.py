@@ -4,7 +4,6 @@ The plugin knows only the categories of 2021, and links kernels to operators by 
 It prefers the key "external id" to "External id", so each event gets the link that our own analysis found.
 """
 
-import json
 import re
 from collections.abc import Iterator
 from functools import cache
@@ -19,9 +18,10 @@ from msgspec import UNSET, Raw, Struct, UnsetType
 
 from ..analysis import names
 from ..analysis.activity import loader_waits
+from ..analysis.flops import parse_inputs
 from ..analysis.linking import LinkedTrace
 from ..analysis.nesting import NONE, pick
-from ..analysis.reading.columns import INPUTS_SEPARATOR, Ints
+from ..analysis.reading.columns import Ints
 from ..analysis.reading.events import Kind
 from ..analysis.reading.pieces import cut_into_pieces
 from ..analysis.reading.salvage import decode_piece
@@ -117,7 +117,7 @@ class _Rewriter:
         """The plugin calls a kernel communication when an nccl: label has its id, and adds the label's own time."""
         args: dict[str, Any] = {"external id": number}
         if (inputs := next(self._collective_inputs)) != NONE:
-            args["Input Dims"], args["Input type"] = map(json.loads, self._labels[inputs].split(INPUTS_SEPARATOR)[:2])
+            args["Input Dims"], args["Input type"] = parse_inputs(self._labels[inputs])[:2]
         name, thread = f"nccl:{_plugin_collective(kernel.name)}", Raw(b"%d" % _COLLECTIVES_THREAD)
         return _Event("X", _LABEL, name, kernel.pid, thread, kernel.ts, Raw(b"0"), args=Raw(msgspec.json.encode(args)))
 

@@ -78,7 +78,7 @@ class Controller:
                     old = Status.model_validate_json(profile.status)
                     self.events.announce(profile, old, plan.status, now)
                     self.metrics.count_gpu_time(profile, old, plan.status, now)
-                return plan.wake_at and max(0.0, plan.wake_at.timestamp() - time.time()) + 0.01
+                return max(0.0, plan.wake_at.timestamp() - time.time()) + 0.01 if plan.wake_at else None
             try:
                 for action in actions:
                     await self._writer.carry_out(action, profile)

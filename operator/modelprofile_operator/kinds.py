@@ -23,7 +23,7 @@ class Kind:
 
 
 # A selector cannot say "one of", so it leaves out the warnings that other people's pods cause in bulk.
-_NOISY = ["BackOff", "Failed", "Unhealthy", "FailedScheduling", "Evicted", "FailedGetResourceMetric", "DNSConfigForming"]
+_NOISY = ("BackOff", "Failed", "Unhealthy", "FailedScheduling", "FailedGetResourceMetric", "DNSConfigForming")
 _WARNINGS = ",".join(["type=Warning", f"involvedObject.kind!={KIND}", *(f"reason!={reason}" for reason in _NOISY)])
 
 PROFILE = Kind(KIND, API_VERSION, PLURAL)

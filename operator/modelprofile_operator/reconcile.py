@@ -43,7 +43,7 @@ def reconcile(observed: Observed, config: Config, now: datetime) -> Plan:
 
 
 def _follow_run(observed: Observed, spec: Spec, stored: Status, config: Config, now: datetime, plan: Plan) -> Status:
-    status = current_run(observed.profile, spec, stored)
+    status = current_run(observed, spec, stored)
     if status.finished:
         _settle_instances(observed, status)
         return status

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Self
+from typing import Self
 
 from modelprofile.api.children import MANAGED_BY_LABEL, MANAGER, PREPARE, PROFILE, PROFILE_UID_LABEL, PUBLISH
 
@@ -13,6 +13,7 @@ from .kinds import Body, Kind
 
 RELEASED_ANNOTATION = "modelprofile.dev/released"
 RUN_ANNOTATION = "modelprofile.dev/run"
+_Identity = tuple[str, str, str, int, bool]
 _TELLING_WARNINGS = ("FailedCreate", "FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox")
 
 
@@ -67,7 +68,8 @@ class Container:
 
     @classmethod
     def read(cls, status: Body) -> Self:
-        state, details = next(iter(status.get("state", {}).items()), ("waiting", {}))
+        states: dict[str, Body] = status.get("state") or {"waiting": {}}
+        state, details = next(iter(states.items()))
         return cls(
             state,
             details.get("reason", ""),
@@ -152,7 +154,7 @@ def _conditions(body: Body) -> dict[str, Body]:
     return {condition["type"]: condition for condition in body.get("status", {}).get("conditions") or ()}
 
 
-def _profile(identity: Any, body: Body) -> Profile:
+def _profile(identity: _Identity, body: Body) -> Profile:
     spec, status, generation = body.get("spec", {}), body.get("status", {}), body["metadata"]["generation"]
     claims = [volume.get("claimName") for volume in spec.get("volumes", ())] + [status.get("resultsClaim")]
     active = status.get("phase") in ("Pending", "Running") and "jobName" in status
@@ -160,7 +162,7 @@ def _profile(identity: Any, body: Body) -> Profile:
     return Profile(*identity, identity[0], generation, seen, json.dumps(spec), json.dumps(status), named, active)
 
 
-def _job(identity: Any, body: Body) -> Job | None:
+def _job(identity: _Identity, body: Body) -> Job | None:
     annotations, conditions = body["metadata"].get("annotations", {}), _conditions(body)
     number = annotations.get(RUN_ANNOTATION, "")
     if not (owner := _controller(body, kinds.PROFILE.name)) or not number.isdecimal():
@@ -177,7 +179,7 @@ def _job(identity: Any, body: Body) -> Job | None:
     )
 
 
-def _pod(identity: Any, body: Body) -> Pod | None:
+def _pod(identity: _Identity, body: Body) -> Pod | None:
     if not (owner := body["metadata"].get("labels", {}).get(PROFILE_UID_LABEL)):
         return None
     status, conditions = body.get("status", {}), _conditions(body)
@@ -199,7 +201,7 @@ def _pod(identity: Any, body: Body) -> Pod | None:
     )
 
 
-def _claim(identity: Any, body: Body) -> Claim:
+def _claim(identity: _Identity, body: Body) -> Claim:
     shared = {"ReadWriteMany", "ReadOnlyMany"} & set(body["spec"].get("accessModes", ()))
     ours = body["metadata"].get("labels", {}).get(MANAGED_BY_LABEL) == MANAGER
     return Claim(*identity, claim_key(identity[1], identity[2]), not shared, ours)
@@ -209,7 +211,7 @@ def claim_key(namespace: str, name: str) -> str:
     return f"{namespace}/{name}"
 
 
-def _served(identity: Any, body: Body) -> Served | None:
+def _served(identity: _Identity, body: Body) -> Served | None:
     if not (owner := _controller(body, kinds.PROFILE.name)):
         return None
     metadata, status = body["metadata"], body.get("status", {})
@@ -226,14 +228,14 @@ def _served(identity: Any, body: Body) -> Served | None:
     )
 
 
-def _complaint(identity: Any, body: Body) -> Complaint | None:
+def _complaint(identity: _Identity, body: Body) -> Complaint | None:
     subject = body.get("involvedObject", {}).get("uid")
     if not subject or body.get("reason") not in _TELLING_WARNINGS:
         return None
     return Complaint(*identity, subject, body["reason"], body.get("message", "")[:2000])
 
 
-_READERS: dict[Kind, Callable[[Any, Body], Object | None]] = {
+_READERS: dict[Kind, Callable[[_Identity, Body], Object | None]] = {
     kinds.PROFILE: _profile,
     kinds.JOB: _job,
     kinds.POD: _pod,

@@ -37,4 +37,6 @@ def diagnose(workers: list[Examined], report: Report) -> list[Finding]:
             if len(cases) > 1:
                 worst.evidence = f"On {len(found)} of {len(cases)} ranks, worst on rank {rank}. {worst.evidence}"
             findings.append(worst)
+    # A results folder holds its traces as repaired, so only its report still knows of the damage.
+    findings += [finding for finding in report.findings if finding.id == "TraceDamaged"]
     return sorted(findings, key=lambda finding: (finding.confidence == "Low", -(finding.step_share or 0)))

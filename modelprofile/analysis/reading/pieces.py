@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from isal import isal_zlib
+from isal.igzip_lib import IsalError
 
 from ..errors import TraceError
 
@@ -61,7 +62,7 @@ def cut_into_pieces(path: Path) -> Iterator[Piece]:
                 pending += len(block)
                 if pending > MAX_PIECE_BYTES:
                     raise TraceError(f"{path} is not a Kineto trace: {MAX_PIECE_BYTES >> 20} MiB of it hold no event")
-    except isal_zlib.error:
+    except (IsalError, EOFError):
         piece.packing_damaged = True
     piece.last = True
     yield piece
@@ -89,4 +90,4 @@ def _unpack(file: BinaryIO) -> Iterator[bytes]:
             yield inflater.decompress(packed)
             packed = inflater.unused_data
     if not inflater.eof:
-        raise isal_zlib.error("cut short")
+        raise EOFError

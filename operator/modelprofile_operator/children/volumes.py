@@ -32,7 +32,7 @@ def destination(profile_name: str, spec: Spec) -> Destination:
 
 
 class PodVolumes:
-    """Collects a pod's volumes as they are mounted. A claim listed twice can hang the kubelet, so each is listed once."""
+    """Collects a pod's volumes as they are mounted. Each once: a claim listed twice can hang the kubelet."""
 
     def __init__(self) -> None:
         self._sources: dict[tuple[str | None, str | None], Body] = {}

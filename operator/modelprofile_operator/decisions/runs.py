@@ -6,7 +6,8 @@ from modelprofile.api.children import digest
 from modelprofile.api.spec import Spec
 from modelprofile.api.status import Reason, Run, Status
 
-from ..records import Profile
+from ..plan import Observed
+from .ending import success
 
 _NEVER_REPEAT = {"tensorboard", "suspend", "start_timeout_seconds", "timeout_seconds"}
 
@@ -28,15 +29,17 @@ def next_run(spec: Spec, stored: Status) -> Status:
     return Status(run=run, conditions=stored.conditions)
 
 
-def current_run(profile: Profile, spec: Spec, stored: Status) -> Status:
+def current_run(observed: Observed, spec: Spec, stored: Status) -> Status:
     """A copy of the stored status, or that of the next run when this one no longer answers the spec."""
     if stored.run is None:
         return next_run(spec, stored)
     # A default that an upgrade changed alters the fingerprint but not the generation.
-    edited = stored.observed_generation != profile.generation
+    edited = stored.observed_generation != observed.profile.generation
     changed = edited and stored.run.fingerprint != fingerprint(spec)
     new_limits = stored.run.timeouts != timeouts(spec) and (stored.reason == Reason.TIMED_OUT or not stored.job_name)
-    stopped = spec.suspend and stored.job_name and not stored.finished
+    # It may have finished while the operator was away.
+    has_result = any(success(pod) for pod in observed.pods if pod.job_uid == stored.run.job_uid)
+    stopped = spec.suspend and stored.job_name and not stored.finished and not has_result
     if changed or new_limits or stopped:
         return next_run(spec, stored)
     return stored.model_copy(update={"run": stored.run.model_copy(update={"fingerprint": fingerprint(spec)})})

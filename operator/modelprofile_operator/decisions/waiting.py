@@ -28,11 +28,11 @@ def without_pod(job: Job, spec: Spec, complaints: list[Complaint]) -> State:
     if job.suspended and spec.queue_name:
         return pending(
             Reason.QUEUED,
-            f"Waiting for Kueue to admit the run from the queue {spec.queue_name}. If that takes too long, check that "
-            "the queue exists and has quota.",
+            f"Waiting for Kueue to admit the run from the queue {spec.queue_name}. If that takes too long, check "
+            "that the queue exists and has quota.",
         )
     if job.suspended:
-        return pending(Reason.QUEUED, f"Something else suspended the Job {job.name}; it goes on when that resumes it.")
+        return pending(Reason.QUEUED, f"Something else suspended the Job {job.name}; resume it there.")
     if complaint := _latest(complaints, job.uid):
         # Each attempt names another pod, which would rewrite status every time.
         cause = re.sub(r'^.*?pods? "[^"]*" is ', "", complaint.message)

@@ -1,0 +1,113 @@
+"""The pure core, on what is hard to cause in a cluster."""
+
+import json
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from modelprofile.api.run import RECORDER_STARTED
+from modelprofile_operator import kinds
+from modelprofile_operator.config import Config
+from modelprofile_operator.plan import Create, Delete, Observed
+from modelprofile_operator.reconcile import reconcile
+from modelprofile_operator.records import Container, Job, Pod, read_record
+from tests.control_plane.test_runs import MODEL
+from tests.status_rules import check_kstatus
+
+NOW = datetime(2027, 1, 1, tzinfo=UTC)
+CONFIG = Config(image="tools", runner_image="runner", publish_resources={}, tensorboard_resources={})
+DONE = {"reason": "Completed", "message": "Fine.", "folder": "2027-run", "summary": {"latencyP50Ms": 2.0}}
+
+
+def profile(status=None, generation=1, **spec):
+    metadata = {"uid": "u", "namespace": "n", "name": "p", "resourceVersion": "1", "generation": generation}
+    return read_record(kinds.PROFILE, {"metadata": metadata, "spec": {"model": MODEL} | spec, "status": status or {}})
+
+
+def started_job():
+    (create,) = reconcile(Observed(profile()), CONFIG, NOW).actions
+    job = Job("j", "n", create.body["metadata"]["name"], 1, False, "u", 1, True, False, None, False)
+    return job, reconcile(Observed(profile(), [job]), CONFIG, NOW).status.to_dict()
+
+
+def ended(message="", exit_code=0, reason=""):
+    return Container("terminated", reason, message, "image", exit_code, NOW, NOW)
+
+
+def pod(publish, profile=None, phase="Running", reason="", disrupted=False):
+    prepare = ended() if profile or publish.ended else Container()
+    containers = prepare, profile or ended(RECORDER_STARTED), publish
+    return Pod("pod", "n", "pod", 1, False, "u", "j", NOW, "node", phase, reason, "why", None, disrupted, *containers)
+
+
+def plan_for(the_pod, after=0, **changes):
+    job, stored = started_job()
+    plan = reconcile(Observed(profile(stored, **changes), [job], [the_pod]), CONFIG, NOW + timedelta(seconds=after))
+    if plan.status:
+        check_kstatus({"metadata": {"generation": 2}, "status": plan.status.to_dict()})
+    return plan
+
+
+json_values = st.recursive(
+    st.none() | st.booleans() | st.floats() | st.integers() | st.text(st.characters(), max_size=300),
+    lambda inner: (
+        st.lists(inner, max_size=5)
+        | st.dictionaries(st.sampled_from(["latencyP50Ms", "findings", "id", "device"]), inner)
+    ),
+    max_leaves=6,
+)
+near_verdicts = st.dictionaries(st.sampled_from(list(DONE)), json_values).map(lambda change: json.dumps(DONE | change))
+
+
+@given(st.text(st.characters()) | near_verdicts | st.just("[" * 4096), st.sampled_from([0, 1]))
+def test_any_termination_message_ends_the_run_with_a_status_that_can_be_stored(message, exit_code):
+    status = plan_for(pod(ended(message, exit_code))).status
+    assert status.finished and status.message.isprintable() and len(status.to_json()) < 20_000
+    assert ".." not in (status.results_path or "")
+
+
+def test_success_needs_both_the_verdict_and_a_clean_exit():
+    assert plan_for(pod(ended(json.dumps(DONE)))).status.results_path == "/modelprofile/results/2027-run"
+    assert plan_for(pod(ended(json.dumps(DONE), exit_code=1))).status.reason == "PublishFailed"
+    assert plan_for(pod(ended("", 137, "OOMKilled"))).status.message.startswith("Publishing ran out of memory")
+
+
+def test_a_run_that_finished_unseen_is_not_undone_by_suspend():
+    assert plan_for(pod(ended(json.dumps(DONE))), generation=2, suspend=True).status.phase == "Succeeded"
+
+
+@pytest.mark.parametrize("reason", ["GpuOutOfMemory", "KernelsMissing"])
+def test_reasons_that_need_a_gpu_reach_status(reason):
+    status = plan_for(pod(ended(json.dumps({"reason": reason, "message": "Do this."}), 1))).status
+    assert (status.phase, status.reason, status.message) == ("Failed", reason, "Do this.")
+
+
+def test_a_pod_that_the_node_turned_away_is_retried_after_a_pause():
+    refused = pod(Container(), phase="Failed", reason="UnexpectedAdmissionError")
+    assert plan_for(refused).status.reason == "PodRejected"
+    assert [type(action) for action in plan_for(refused, after=60).actions] == [Create]
+
+
+def test_a_pod_that_ignores_its_own_time_limit_is_ended():
+    running = Container("running", started=NOW)
+    assert plan_for(pod(running, running), after=3600).status.phase == "Running"
+    stored = plan_for(pod(running, running), after=3700).status.to_dict()
+    plan = reconcile(Observed(profile(stored), [started_job()[0]], [pod(running, running)]), CONFIG, NOW)
+    assert stored["reason"] == "TimedOut" and [type(action) for action in plan.actions] == [Delete]
+
+
+def test_a_sidecar_cannot_keep_a_finished_run_on_its_gpu():
+    lingering = pod(ended(json.dumps(DONE)))
+    observed = Observed(profile(plan_for(lingering).status.to_dict()), [started_job()[0]], [lingering])
+    assert reconcile(observed, CONFIG, NOW).actions == []
+    assert [type(action) for action in reconcile(observed, CONFIG, NOW + timedelta(minutes=1)).actions] == [Delete]
+
+
+def test_a_default_changed_by_an_upgrade_repeats_nothing():
+    stored = plan_for(pod(ended(json.dumps(DONE)))).status.to_dict()
+    stored["run"]["fingerprint"] = "from the older release"
+    restamped = reconcile(Observed(profile(stored)), CONFIG, NOW).status.to_dict()
+    plan = reconcile(Observed(profile(restamped, generation=2, suspend=True)), CONFIG, NOW)
+    assert (plan.actions, plan.status.phase) == ([], "Succeeded")

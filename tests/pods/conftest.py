@@ -1,0 +1,86 @@
+"""The whole product on a real node, from images built with the Dockerfile."""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import pytest
+
+from hack.cluster.cluster import Cluster
+from hack.cluster.control_plane import free_port
+from tests.commands import QUICK, ROOT, WORKLOADS, factory
+from tests.namespace import Namespace, checked_watch
+
+
+@pytest.fixture(scope="package")
+def cluster(request):
+    if sys.platform != "linux" or os.geteuid():
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("real pods need Linux and root")
+    if request.config.getoption("--cluster"):
+        yield Cluster((ROOT / ".cluster" / "state").readlink())
+        return
+    cluster = Cluster.start()
+    try:
+        cluster.install()
+        yield cluster
+    finally:
+        cluster.stop()
+
+
+@pytest.fixture(scope="package")
+def watch(cluster):
+    with checked_watch(cluster.kubectl) as watch:
+        yield watch
+
+
+class PodNamespace(Namespace):
+    def __init__(self, cluster, watch):
+        super().__init__(cluster.kubectl, watch)
+        self.cluster = cluster
+        self.kubectl("create", "configmap", "code", *(f"--from-file={path}" for path in WORKLOADS.glob("*.py")))
+
+    def run(self, name, workload="linear", kwargs=None, volumes=(), **spec):
+        """Apply a quick CPU profile of one of the test models."""
+        model = {} if "script" in spec else {"model": factory(workload, folder="/code", **(kwargs or {}))}
+        code = {"configMapName": "code", "mountPath": "/code"}
+        self.apply(name, **{**model, "gpus": 0, "volumes": [code, *volumes], **QUICK, **spec})
+
+    def succeeded(self, name):
+        status = self.finished(name)
+        assert status["phase"] == "Succeeded", status["message"]
+        return status
+
+    def claim_folder(self, claim):
+        return self.cluster.folder_of(self.name, claim)
+
+    def results(self, status):
+        """The run's folder, for a claim that is mounted one level below the root, or is ours."""
+        inside = status["resultsPath"].removeprefix("/modelprofile").split("/", 2)[2]
+        return self.claim_folder(status["resultsClaim"]) / inside
+
+    def report(self, status):
+        return json.loads((self.results(status) / "report.json").read_text())
+
+    def holding_pods(self):
+        return self.list("pods", "--field-selector=status.phase!=Succeeded,status.phase!=Failed")
+
+
+@contextmanager
+def forwarded(kubectl, service, port):
+    local = free_port()
+    command = kubectl.command("port-forward", f"svc/{service}", f"{local}:{port}")
+    with subprocess.Popen(command, env=kubectl.environment, stdout=subprocess.PIPE) as forward:
+        try:
+            assert forward.stdout.readline().startswith(b"Forwarding")
+            yield f"127.0.0.1:{local}"
+        finally:
+            forward.terminate()
+
+
+@pytest.fixture
+def here(cluster, watch):
+    namespace = PodNamespace(cluster, watch)
+    yield namespace
+    namespace.clear()

@@ -1,0 +1,27 @@
+"""Analyses in this process, which is quicker than the command."""
+
+from datetime import UTC, datetime
+
+from modelprofile.analysis.analyze import analyze
+from modelprofile.api.report import BenchmarkResult, Latency, Report
+
+
+def report_of(*paths, **known):
+    report = Report(name="test", created_at=datetime.now(UTC), **known)
+    analyze(paths, report)
+    return report
+
+
+def ids(report):
+    return [finding.id for finding in report.findings]
+
+
+def by_name(rows):
+    return {row.name: row for row in rows}
+
+
+def benchmark_of(milliseconds):
+    latency = Latency(**dict.fromkeys(Latency.model_fields, milliseconds))
+    return BenchmarkResult(
+        latency_ms=latency, throughput=1, first_call_ms=1, batch_size=1, calls=9, warmup_calls=9, stable=True
+    )

@@ -1,0 +1,106 @@
+"""Small models, each with one habit that a test needs."""
+
+import ctypes
+import fcntl
+import json
+import os
+import time
+from pathlib import Path
+
+import torch
+
+
+def linear():
+    return torch.nn.Linear(16, 4)
+
+
+def _counting(on_call):
+    model, calls = linear(), [0]
+
+    def count(*_):
+        calls[0] += 1
+        on_call(calls[0])
+
+    model.register_forward_pre_hook(count)
+    return model
+
+
+def sleeping(seconds, slow_calls=0, slow_seconds=0):
+    return _counting(lambda call: time.sleep(slow_seconds if call <= slow_calls else seconds))
+
+
+def failing_later(how="raise"):
+    def fail(call):
+        if call == 5:
+            print("about to fail")
+            {"raise": lambda: 1 / 0, "segfault": lambda: ctypes.string_at(0), "exit": lambda: os._exit(0)}[how]()
+
+    return _counting(fail)
+
+
+def failing_when_traced():
+    return _counting(lambda _: torch.autograd._profiler_enabled() and 1 / 0)
+
+
+def failing_to_build():
+    raise RuntimeError("no such layer")
+
+
+def running_out_of_gpu_memory():
+    """Raises what torch raises, for machines without a GPU."""
+    raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 20.00 GiB")
+
+
+def hanging():
+    return _counting(lambda _: time.sleep(3600))
+
+
+def eating_memory():
+    held = []
+    return _counting(lambda _: held.append(torch.ones(100 << 20)))
+
+
+def expecting(dtypes):
+    def model(*inputs):
+        assert [str(tensor.dtype) for tensor in inputs] == [f"torch.{dtype}" for dtype in dtypes]
+        return torch.nn.functional.embedding(inputs[0], torch.ones(1, 4))
+
+    return model
+
+
+def reporting_surroundings(**kwargs):
+    seen = {
+        "kwargs": kwargs,
+        "env": dict(os.environ),
+        "user": os.getuid(),
+        "threads": torch.get_num_threads(),
+        "token": Path("/var/run/secrets/kubernetes.io").exists(),
+        "dataWritable": os.access("/data", os.W_OK),
+        "shmBytes": os.statvfs("/dev/shm").f_blocks * os.statvfs("/dev/shm").f_frsize,
+    }
+    print("surroundings:", json.dumps(seen))
+    return linear()
+
+
+def planting_a_link(target):
+    log = Path("/modelprofile/scratch/workload.log")
+    log.unlink()
+    log.symlink_to(target)
+    return linear()
+
+
+def waiting_for(path):
+    while not Path(path).exists():
+        time.sleep(0.05)
+    return linear()
+
+
+def alone(folder):
+    """Leaves a mark in `folder` if another pod of its profile is running."""
+    lock = os.open(Path(folder, os.environ["PROFILE_UID"]), os.O_CREAT | os.O_WRONLY)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        Path(folder, f"doubled-{os.environ['PROFILE_UID']}").touch()
+    print("run of", os.environ["PROFILE_UID"], os.environ["RUN_ID"])
+    return linear()
