@@ -24,7 +24,7 @@ class ProfileWatch:
         self._process.kill()
 
     def _connect(self) -> "subprocess.Popen[bytes]":
-        command = self._kubectl.command("get", f"--raw=/apis/{API_VERSION}/{PLURAL}?watch=true")
+        command = self._kubectl.command("get", f"--raw=/apis/{API_VERSION}/{PLURAL}?watch=true&resourceVersion=0")
         return subprocess.Popen(
             command, env=self._kubectl.environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
         )

@@ -28,7 +28,7 @@ class Chaos:
         pod = {"env": [from_label("PROFILE_UID", "modelprofile.dev/profile-uid"), from_label("RUN_ID", "run")]}
         volumes = [{"claimName": "shared", "mountPath": "/data", "readOnly": False}]
         spec = {"output": {"path": "/data/runs"}, "tensorboard": {"enabled": True, "stopAfterSeconds": 1}}
-        self.here.run(name, "alone", {"folder": "/data"}, volumes, pod=pod | {"labels": {"run": "0"}}, **spec)
+        self.here.run(name, "alone", {"marks": "/data"}, volumes, pod=pod | {"labels": {"run": "0"}}, **spec)
 
     def kill_an_operator(self, _):
         operator = self.random.choice(self.operators)

@@ -95,12 +95,12 @@ def waiting_for(path):
     return linear()
 
 
-def alone(folder):
-    """Leaves a mark in `folder` if another pod of its profile is running."""
-    lock = os.open(Path(folder, os.environ["PROFILE_UID"]), os.O_CREAT | os.O_WRONLY)
+def alone(marks):
+    """Leaves a file in `marks` if another pod of its profile is running."""
+    lock = os.open(Path(marks, os.environ["PROFILE_UID"]), os.O_CREAT | os.O_WRONLY)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
-        Path(folder, f"doubled-{os.environ['PROFILE_UID']}").touch()
+        Path(marks, f"doubled-{os.environ['PROFILE_UID']}").touch()
     print("run of", os.environ["PROFILE_UID"], os.environ["RUN_ID"])
     return linear()
