@@ -47,5 +47,10 @@ ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 FROM torch AS runner
 ARG PIP_INDEX_URL
 ARG PIP_CERT
+# torch.compile, which tuning tries, needs a compiler and Python's headers.
+ARG COMPILER=g++
+RUN if [ -n "$COMPILER" ]; then \
+      apt-get update && apt-get install --yes --no-install-recommends $COMPILER && rm -r /var/lib/apt/lists; \
+    fi
 RUN pip install numpy safetensors transformers
 USER 1000:1000

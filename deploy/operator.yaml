@@ -65,6 +65,10 @@ spec:
       type: date
       jsonPath: .metadata.creationTimestamp
       priority: 0
+    - name: Speedup
+      type: number
+      jsonPath: .status.summary.speedup
+      priority: 1
     - name: Device
       type: string
       jsonPath: .status.summary.device
@@ -90,13 +94,13 @@ spec:
             description: What to profile, where, and where the results go.
             properties:
               model:
-                description: The model to profile.
+                description: The model to profile. Files may also be s3://, gs:// or az:// URLs.
                 properties:
                   path:
                     maxLength: 1024
                     minLength: 1
                     type: string
-                    description: A TorchScript file.
+                    description: A file from torch.jit.save, from torch.export.save, or from torch.save of a whole module.
                   configFile:
                     maxLength: 1024
                     minLength: 1
@@ -112,6 +116,31 @@ spec:
                     type: object
                     description: Keyword arguments for the factory.
                     x-kubernetes-preserve-unknown-fields: true
+                  weights:
+                    maxLength: 1024
+                    minLength: 1
+                    type: string
+                    description: A state dict or safetensors file to load into the factory's model.
+                  huggingFace:
+                    maxLength: 1024
+                    minLength: 1
+                    type: string
+                    description: 'A Transformers model: its name on the hub, or a folder.'
+                  sequenceLength:
+                    maximum: 10000000
+                    minimum: 1
+                    type: integer
+                    description: Tokens in each text that is made up for a huggingFace model; 128 when absent.
+                  generate:
+                    description: Time a language model's generate() instead of one forward pass.
+                    properties:
+                      newTokens:
+                        default: 32
+                        description: Tokens to generate for each prompt.
+                        maximum: 100000
+                        minimum: 1
+                        type: integer
+                    type: object
                   inputs:
                     items:
                       description: One tensor that the model is called with.
@@ -119,11 +148,12 @@ spec:
                         name:
                           maxLength: 253
                           type: string
-                          description: A label for messages and the report. An integer input with `mask` in its name is filled
-                            with ones.
+                          description: When every input has the name of one of the model's parameters, they are passed by
+                            name; otherwise in order.
+                        keyword:
+                          type: boolean
+                          description: Pass this input by name, or by position, whatever the model's parameters are called.
                         dtype:
-                          description: Element type. Floats are standard normal, booleans true, and integers zero, which any
-                            embedding table accepts. "float32" when absent.
                           enum:
                           - float16
                           - bfloat16
@@ -138,29 +168,136 @@ spec:
                           - int64
                           - bool
                           type: string
+                          description: 'Element type: float32 when absent, or a file''s own.'
                         shape:
-                          description: Size of each dimension. The first of two or more dimensions of the first input is the
-                            batch size.
                           items:
-                            minimum: 1
+                            minimum: -1
                             type: integer
                           maxItems: 16
                           type: array
-                      required:
-                      - shape
+                          description: Size of each dimension; -1 stands for model.batchSize.
+                        min:
+                          type: number
+                          description: Lowest random value. Without a range, floats are standard normal, booleans and inputs
+                            named like `mask` are one, and other integers are zero, which any embedding table accepts.
+                        max:
+                          type: number
+                          description: Highest random value, included.
+                        file:
+                          maxLength: 1024
+                          minLength: 1
+                          type: string
+                          description: A real tensor, from torch.save or a .npy or .safetensors file.
+                        key:
+                          maxLength: 253
+                          type: string
+                          description: Which tensor of a file that holds several; name when absent.
                       type: object
+                      x-kubernetes-validations:
+                      - message: set exactly one of shape, file
+                        rule: '[has(self.shape), has(self.file)].filter(present, present).size() == 1'
+                      - message: key needs file
+                        rule: '!has(self.key) || has(self.file)'
+                      - message: keyword needs name
+                        rule: '!has(self.keyword) || has(self.name)'
+                      - message: shape takes positive sizes, and -1 for the batch size
+                        rule: '!has(self.shape) || !(0 in self.shape)'
+                      - message: set min and max together, with min at most max
+                        rule: has(self.min) == has(self.max) && (!has(self.min) || self.min <= self.max)
                     maxItems: 64
                     minItems: 1
                     type: array
-                    description: The model's positional arguments, in order. They replace those of a configFile.
+                    description: The model's arguments. They replace those that a configFile, an exported program or a huggingFace
+                      model gives.
+                  batchSize:
+                    maximum: 10000000
+                    minimum: 1
+                    type: integer
+                    description: Samples in a call. It replaces each -1 in the shapes or, without any, the first dimension
+                      that the inputs share. When absent it is 1 for -1, and otherwise the first input's first dimension if
+                      it has two or more.
+                  mode:
+                    default: Inference
+                    description: A Training step is a forward pass, a made-up loss, a backward pass and an optimizer step.
+                    enum:
+                    - Inference
+                    - Training
+                    type: string
+                  optimizer:
+                    enum:
+                    - SGD
+                    - AdamW
+                    type: string
+                    description: The optimizer of a Training step; SGD with momentum when absent.
+                  precision:
+                    enum:
+                    - tf32
+                    - bfloat16
+                    - float16
+                    type: string
+                    description: As saved when absent. Inference converts the weights, and Training uses autocast.
                 type: object
                 x-kubernetes-validations:
-                - message: set exactly one of path, configFile, factory
-                  rule: '[has(self.path), has(self.configFile), has(self.factory)].filter(present, present).size() == 1'
-                - message: inputs is required with path and factory
-                  rule: has(self.configFile) || has(self.inputs)
+                - message: set exactly one of path, configFile, factory, huggingFace
+                  rule: '[has(self.path), has(self.configFile), has(self.factory), has(self.huggingFace)].filter(present,
+                    present).size() == 1'
+                - message: factory needs inputs
+                  rule: '!has(self.factory) || has(self.inputs)'
                 - message: kwargs needs factory
                   rule: '!has(self.kwargs) || has(self.factory)'
+                - message: weights needs factory
+                  rule: '!has(self.weights) || has(self.factory)'
+                - message: generate needs huggingFace
+                  rule: '!has(self.generate) || has(self.huggingFace)'
+                - message: sequenceLength needs huggingFace
+                  rule: '!has(self.sequenceLength) || has(self.huggingFace)'
+                - message: generate needs mode Inference
+                  rule: '!has(self.generate) || self.mode == ''Inference'''
+              script:
+                description: A program to profile as it is, with no profiler code in it.
+                properties:
+                  command:
+                    description: The program and its arguments. No shell reads them.
+                    items:
+                      maxLength: 8192
+                      type: string
+                    maxItems: 256
+                    minItems: 1
+                    type: array
+                  workingDir:
+                    maxLength: 1024
+                    minLength: 1
+                    type: string
+                    description: Where it starts.
+                  launcher:
+                    default: None
+                    description: None runs the command once on each node; Torchrun runs it once for each GPU.
+                    enum:
+                    - None
+                    - Torchrun
+                    type: string
+                  steps:
+                    default: Auto
+                    description: What ends a step. Auto takes optimizer steps, else outermost forward calls, else a window
+                      of time.
+                    enum:
+                    - Auto
+                    - Optimizer
+                    - Forward
+                    - Window
+                    type: string
+                  runToEnd:
+                    default: false
+                    description: Let the script finish, instead of stopping it once it has been traced.
+                    type: boolean
+                  batchSize:
+                    maximum: 10000000
+                    minimum: 1
+                    type: integer
+                    description: Samples in one rank's step; without it no throughput is reported.
+                required:
+                - command
+                type: object
               image:
                 default: ''
                 description: An image with python3 and torch to run the model in; the installation's runner image when empty.
@@ -175,9 +312,15 @@ spec:
                 description: When to pull the image.
               gpus:
                 default: 1
-                description: GPUs for the run; 0 profiles on the CPU.
+                description: GPUs on each node; 0 profiles on the CPU.
                 maximum: 64
                 minimum: 0
+                type: integer
+              nodes:
+                default: 1
+                description: Pods to run, each with that many GPUs. Several need ReadWriteMany claims or object storage.
+                maximum: 256
+                minimum: 1
                 type: integer
               gpuResource:
                 default: nvidia.com/gpu
@@ -228,15 +371,28 @@ spec:
                 description: Where results go. Without it, they go to the claim `<name>-results`, which the operator makes.
                 properties:
                   path:
-                    description: A folder inside one of the claims in volumes. Each run gets a folder of its own there.
+                    description: A folder inside one of the claims in volumes, or an s3://, gs:// or az:// URL. Each run gets
+                      a folder there.
                     maxLength: 1024
-                    pattern: ^(/([^/.][^/]*|\.[^/.][^/]*|\.\.[^/]+))+/?$
+                    pattern: ^((s3|gs|az)://[^/]+|https://[a-z0-9]+\.blob\.core\.windows\.net/[^/?]+|/([^/.][^/]*|\.[^/.][^/]*|\.\.[^/]+))(/([^/.][^/]*|\.[^/.][^/]*|\.\.[^/]+))*/?$
                     type: string
                 required:
                 - path
                 type: object
+              storage:
+                description: Credentials for s3://, gs:// and az:// locations. Without them, the pod's cloud identity is used.
+                properties:
+                  secretName:
+                    description: A Secret with the provider's usual variables, such as AWS_ACCESS_KEY_ID. Its keys are also
+                      files in /modelprofile/storage. The workload never sees it.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                required:
+                - secretName
+                type: object
               profiler:
-                description: The schedule and options of torch.profiler. One step is one call of the model.
+                description: The schedule and options of torch.profiler.
                 properties:
                   wait:
                     default: 0
@@ -272,7 +428,7 @@ spec:
                     type: boolean
                   withStack:
                     default: false
-                    description: Record Python stacks, for time by module and by source line. It slows the traced steps further.
+                    description: Record Python stacks, for time by module and by source. It slows the traced steps further.
                     type: boolean
                 type: object
                 default: {}
@@ -289,11 +445,114 @@ spec:
                     maximum: 10000000
                     minimum: 1
                     type: integer
-                    description: How many calls to measure after the warm-up.
+                    description: How many calls, or steps of a script, to measure after the warm-up.
+                  concurrency:
+                    default: 1
+                    description: Threads that call the model at once, each on a CUDA stream of its own.
+                    maximum: 1024
+                    minimum: 1
+                    type: integer
                 type: object
                 x-kubernetes-validations:
                 - message: set durationSeconds or requests, not both
                   rule: '!(has(self.durationSeconds) && has(self.requests))'
+                default: {}
+              tuning:
+                description: Try the usual optimisations, and report the best one that leaves the outputs as they were.
+                properties:
+                  enabled:
+                    default: false
+                    description: Whether to tune, after the model has been profiled as it is.
+                    type: boolean
+                  goal:
+                    default: Latency
+                    description: What the best setting is best at.
+                    enum:
+                    - Latency
+                    - Throughput
+                    type: string
+                  batchSizes:
+                    description: Other batch sizes to try; 2, 4, 8 and 16 times the model's own when empty.
+                    items:
+                      maximum: 10000000
+                      minimum: 1
+                      type: integer
+                    maxItems: 32
+                    type: array
+                  timeLimitSeconds:
+                    default: 600
+                    description: How long tuning may take. The report lists what did not fit.
+                    maximum: 86400
+                    minimum: 1
+                    type: integer
+                  tolerance:
+                    default: 0.02
+                    description: The largest error that still counts as the same outputs, as a share of their spread.
+                    maximum: 1
+                    minimum: 0
+                    type: number
+                  pricePerHour:
+                    exclusiveMinimum: true
+                    maximum: 1000000000.0
+                    type: number
+                    description: What the run's hardware costs, for the cost of a million samples. It applies without tuning
+                      too.
+                    minimum: 0
+                type: object
+                default: {}
+              budget:
+                description: Limits on the model as it is given. Changing them judges the stored result again, without a new
+                  run.
+                properties:
+                  maxLatencyP50Ms:
+                    exclusiveMinimum: true
+                    maximum: 1000000000000000.0
+                    type: number
+                    description: Highest median latency.
+                    minimum: 0
+                  maxLatencyP99Ms:
+                    exclusiveMinimum: true
+                    maximum: 1000000000000000.0
+                    type: number
+                    description: Highest 99th percentile of latency.
+                    minimum: 0
+                  minThroughput:
+                    exclusiveMinimum: true
+                    maximum: 1000000000000000.0
+                    type: number
+                    description: Fewest samples a second.
+                    minimum: 0
+                  maxMemoryMiB:
+                    exclusiveMinimum: true
+                    maximum: 1000000000000000.0
+                    type: number
+                    description: Highest peak memory.
+                    minimum: 0
+                  maxSlowdownPercent:
+                    maximum: 1000000.0
+                    minimum: 0
+                    type: number
+                    description: How much higher median latency may be than the baseline's, which is the last passing run
+                      unless named.
+                  baseline:
+                    description: The result that maxSlowdownPercent compares with.
+                    properties:
+                      profile:
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                        description: Another ModelProfile of this namespace.
+                      lastPassing:
+                        type: boolean
+                        description: This profile's latest earlier run that succeeded.
+                    type: object
+                    x-kubernetes-validations:
+                    - message: 'set either profile or lastPassing: true'
+                      rule: has(self.profile) != (has(self.lastPassing) && self.lastPassing)
+                type: object
+                x-kubernetes-validations:
+                - message: baseline needs maxSlowdownPercent
+                  rule: '!has(self.baseline) || has(self.maxSlowdownPercent)'
               tensorboard:
                 description: A TensorBoard on the results. Changing it never repeats a run.
                 properties:
@@ -488,13 +747,18 @@ spec:
                 description: Any text; change it to run again.
                 maxLength: 253
                 type: string
-            required:
-            - model
             type: object
             x-kubernetes-validations:
-            - message: output.path must be inside the mountPath of a claim in volumes
-              rule: '!has(self.output) || has(self.volumes) && self.volumes.exists(v, has(v.claimName) && (self.output.path
-                + ''/'').startsWith(v.mountPath.endsWith(''/'') ? v.mountPath : v.mountPath + ''/''))'
+            - message: set exactly one of model, script
+              rule: '[has(self.model), has(self.script)].filter(present, present).size() == 1'
+            - message: tuning needs a model, on one node
+              rule: '!self.tuning.enabled || has(self.model) && self.nodes == 1'
+            - message: benchmark.concurrency needs a model in mode Inference
+              rule: self.benchmark.concurrency == 1 || has(self.model) && self.model.mode == 'Inference'
+            - message: output.path must be inside the mountPath of a claim in volumes, or be a URL
+              rule: '!has(self.output) || !self.output.path.startsWith(''/'') || has(self.volumes) && self.volumes.exists(v,
+                has(v.claimName) && (self.output.path + ''/'').startsWith(v.mountPath.endsWith(''/'') ? v.mountPath : v.mountPath
+                + ''/''))'
             - message: volumes must have different mountPaths
               rule: '!has(self.volumes) || self.volumes.all(a, self.volumes.exists_one(b, a.mountPath == b.mountPath))'
           status:
@@ -505,7 +769,7 @@ spec:
                 description: The generation of the spec that this status describes.
                 type: integer
               phase:
-                enum:
+                enum: &id001
                 - Pending
                 - Running
                 - Succeeded
@@ -523,7 +787,7 @@ spec:
                   description: One aspect of the profile's state, following kstatus.
                   properties:
                     type:
-                      description: Ready, Reconciling, Stalled or TensorBoardReady.
+                      description: Ready, Reconciling, Stalled, TensorBoardReady or WithinBudget.
                       type: string
                     status:
                       description: Whether it holds.
@@ -597,6 +861,9 @@ spec:
               resultsClaim:
                 type: string
                 description: The claim that holds the results.
+              resultsSubPath:
+                type: string
+                description: The run's results folder within that claim.
               resultsPath:
                 type: string
                 description: The run's results folder, as the run's pod saw it.
@@ -607,6 +874,14 @@ spec:
                     maxLength: 253
                     type: string
                     description: What the model ran on.
+                  hardware:
+                    maxLength: 253
+                    type: string
+                    description: The device, and how many GPUs or threads; a baseline's must be the same.
+                  workload:
+                    maxLength: 253
+                    type: string
+                    description: Mode and inputs; a baseline's must be the same.
                   latencyP50Ms:
                     maximum: 1000000000000000.0
                     minimum: 0
@@ -617,6 +892,11 @@ spec:
                     minimum: 0
                     type: number
                     description: 99th percentile of the same.
+                  spreadPercent:
+                    maximum: 1000000000000000.0
+                    minimum: 0
+                    type: number
+                    description: How far the median moved between parts of the benchmark.
                   throughput:
                     maximum: 1000000000000000.0
                     minimum: 0
@@ -636,6 +916,15 @@ spec:
                     maxLength: 253
                     type: string
                     description: The costliest finding, or Compute when the time goes into the model's own arithmetic.
+                  speedup:
+                    maximum: 1000000000000000.0
+                    minimum: 0
+                    type: number
+                    description: Of the best setting that tuning found.
+                  bestSetting:
+                    maxLength: 253
+                    type: string
+                    description: That setting; report.json has its code.
                   findings:
                     description: The costliest findings.
                     items:
@@ -654,7 +943,7 @@ spec:
                           description: What to change.
                           maxLength: 1024
                           type: string
-                      required:
+                      required: &id002
                       - id
                       - fix
                       type: object
@@ -675,7 +964,7 @@ spec:
                           maximum: 1000000000000000.0
                           minimum: 0
                           type: number
-                      required:
+                      required: &id003
                       - name
                       - percent
                       type: object
@@ -707,10 +996,284 @@ spec:
                     format: date-time
                     type: string
                     description: When the run last began to wait.
+                  headline:
+                    type: string
+                    description: The message of a run that completed, for when it is within budget again.
+                  toolsImage:
+                    type: string
+                    description: An image that `kubectl modelprofile pull` can read the claim with.
+                  pullSecrets:
+                    items:
+                      type: string
+                    type: array
+                    description: That image's pull secrets.
                 required:
                 - number
                 - fingerprint
                 - timeouts
+                type: object
+              history:
+                items:
+                  description: A run that has finished.
+                  properties:
+                    number:
+                      description: Its place among this profile's runs; `NAME@NUMBER` names it on the command line.
+                      type: integer
+                    phase:
+                      enum: *id001
+                      type: string
+                      description: How it was last judged.
+                    reason:
+                      description: Why.
+                      type: string
+                    completionTime:
+                      description: When it ended.
+                      format: date-time
+                      type: string
+                    resultsClaim:
+                      type: string
+                      description: The claim that holds its results.
+                    resultsSubPath:
+                      type: string
+                      description: Its results folder within that claim.
+                    resultsPath:
+                      type: string
+                      description: Its results folder, as its pod saw it.
+                    summary:
+                      description: The main results; report.json has the rest. What was not measured is absent.
+                      properties:
+                        device:
+                          maxLength: 253
+                          type: string
+                          description: What the model ran on.
+                        hardware:
+                          maxLength: 253
+                          type: string
+                          description: The device, and how many GPUs or threads; a baseline's must be the same.
+                        workload:
+                          maxLength: 253
+                          type: string
+                          description: Mode and inputs; a baseline's must be the same.
+                        latencyP50Ms:
+                          maximum: 1000000000000000.0
+                          minimum: 0
+                          type: number
+                          description: Median time of one call, without the profiler.
+                        latencyP99Ms:
+                          maximum: 1000000000000000.0
+                          minimum: 0
+                          type: number
+                          description: 99th percentile of the same.
+                        spreadPercent:
+                          maximum: 1000000000000000.0
+                          minimum: 0
+                          type: number
+                          description: How far the median moved between parts of the benchmark.
+                        throughput:
+                          maximum: 1000000000000000.0
+                          minimum: 0
+                          type: number
+                          description: Samples a second, without the profiler.
+                        gpuBusyPercent:
+                          maximum: 1000000000000000.0
+                          minimum: 0
+                          type: number
+                          description: The share of a step in which the GPU did any work.
+                        peakMemoryMiB:
+                          maximum: 1000000000000000.0
+                          minimum: 0
+                          type: number
+                          description: 'Peak memory: tensors on a GPU, the whole process on a CPU.'
+                        bottleneck:
+                          maxLength: 253
+                          type: string
+                          description: The costliest finding, or Compute when the time goes into the model's own arithmetic.
+                        speedup:
+                          maximum: 1000000000000000.0
+                          minimum: 0
+                          type: number
+                          description: Of the best setting that tuning found.
+                        bestSetting:
+                          maxLength: 253
+                          type: string
+                          description: That setting; report.json has its code.
+                        findings:
+                          description: The costliest findings.
+                          items:
+                            description: One of the costliest findings.
+                            properties:
+                              id:
+                                description: What is wrong.
+                                maxLength: 253
+                                type: string
+                              stepPercent:
+                                maximum: 1000000000000000.0
+                                minimum: 0
+                                type: number
+                                description: The share of a step that it costs.
+                              fix:
+                                description: What to change.
+                                maxLength: 1024
+                                type: string
+                            required: *id002
+                            type: object
+                          maxItems: 3
+                          type: array
+                        operators:
+                          description: The costliest operators.
+                          items:
+                            description: One of the costliest operators.
+                            properties:
+                              name:
+                                description: The operator.
+                                maxLength: 253
+                                type: string
+                              percent:
+                                description: 'Its share of all operators'' self time: on the GPU where there is one, else
+                                  on the CPU.'
+                                maximum: 1000000000000000.0
+                                minimum: 0
+                                type: number
+                            required: *id003
+                            type: object
+                          maxItems: 3
+                          type: array
+                      type: object
+                  required: &id004
+                  - number
+                  - phase
+                  - reason
+                  - completionTime
+                  type: object
+                type: array
+                description: The last ten runs that finished, the newest first.
+              lastPassing:
+                description: The latest run before the current one that succeeded.
+                properties:
+                  number:
+                    description: Its place among this profile's runs; `NAME@NUMBER` names it on the command line.
+                    type: integer
+                  phase:
+                    enum: *id001
+                    type: string
+                    description: How it was last judged.
+                  reason:
+                    description: Why.
+                    type: string
+                  completionTime:
+                    description: When it ended.
+                    format: date-time
+                    type: string
+                  resultsClaim:
+                    type: string
+                    description: The claim that holds its results.
+                  resultsSubPath:
+                    type: string
+                    description: Its results folder within that claim.
+                  resultsPath:
+                    type: string
+                    description: Its results folder, as its pod saw it.
+                  summary:
+                    description: The main results; report.json has the rest. What was not measured is absent.
+                    properties:
+                      device:
+                        maxLength: 253
+                        type: string
+                        description: What the model ran on.
+                      hardware:
+                        maxLength: 253
+                        type: string
+                        description: The device, and how many GPUs or threads; a baseline's must be the same.
+                      workload:
+                        maxLength: 253
+                        type: string
+                        description: Mode and inputs; a baseline's must be the same.
+                      latencyP50Ms:
+                        maximum: 1000000000000000.0
+                        minimum: 0
+                        type: number
+                        description: Median time of one call, without the profiler.
+                      latencyP99Ms:
+                        maximum: 1000000000000000.0
+                        minimum: 0
+                        type: number
+                        description: 99th percentile of the same.
+                      spreadPercent:
+                        maximum: 1000000000000000.0
+                        minimum: 0
+                        type: number
+                        description: How far the median moved between parts of the benchmark.
+                      throughput:
+                        maximum: 1000000000000000.0
+                        minimum: 0
+                        type: number
+                        description: Samples a second, without the profiler.
+                      gpuBusyPercent:
+                        maximum: 1000000000000000.0
+                        minimum: 0
+                        type: number
+                        description: The share of a step in which the GPU did any work.
+                      peakMemoryMiB:
+                        maximum: 1000000000000000.0
+                        minimum: 0
+                        type: number
+                        description: 'Peak memory: tensors on a GPU, the whole process on a CPU.'
+                      bottleneck:
+                        maxLength: 253
+                        type: string
+                        description: The costliest finding, or Compute when the time goes into the model's own arithmetic.
+                      speedup:
+                        maximum: 1000000000000000.0
+                        minimum: 0
+                        type: number
+                        description: Of the best setting that tuning found.
+                      bestSetting:
+                        maxLength: 253
+                        type: string
+                        description: That setting; report.json has its code.
+                      findings:
+                        description: The costliest findings.
+                        items:
+                          description: One of the costliest findings.
+                          properties:
+                            id:
+                              description: What is wrong.
+                              maxLength: 253
+                              type: string
+                            stepPercent:
+                              maximum: 1000000000000000.0
+                              minimum: 0
+                              type: number
+                              description: The share of a step that it costs.
+                            fix:
+                              description: What to change.
+                              maxLength: 1024
+                              type: string
+                          required: *id002
+                          type: object
+                        maxItems: 3
+                        type: array
+                      operators:
+                        description: The costliest operators.
+                        items:
+                          description: One of the costliest operators.
+                          properties:
+                            name:
+                              description: The operator.
+                              maxLength: 253
+                              type: string
+                            percent:
+                              description: 'Its share of all operators'' self time: on the GPU where there is one, else on
+                                the CPU.'
+                              maximum: 1000000000000000.0
+                              minimum: 0
+                              type: number
+                          required: *id003
+                          type: object
+                        maxItems: 3
+                        type: array
+                    type: object
+                required: *id004
                 type: object
             type: object
             default:

@@ -35,6 +35,18 @@ async def _install() -> None:
     await rattler.install(records, _PREFIX, show_progress=False)
 
 
+def azurite() -> str:
+    """Azure Storage's emulator, installed from npm on first use. Later releases need Node.js 22."""
+    folder = ROOT / ".tools" / "azurite"
+    program = folder / "node_modules" / ".bin" / "azurite-blob"
+    if not program.exists():
+        ensure_debian_packages({"npm": "npm"})
+        subprocess.run(
+            ["npm", "install", "--silent", "--ignore-scripts", f"--prefix={folder}", "azurite@3.35"], check=True
+        )
+    return str(program)
+
+
 def ensure_debian_packages(packages: dict[str, str]) -> None:
     """`packages` maps each package to a program or file that shows it is there."""
     search = f"{os.environ['PATH']}:/usr/sbin:/sbin"

@@ -1,33 +1,130 @@
 """The commands and their flags."""
 
-from argparse import ArgumentParser
+from argparse import SUPPRESS, ArgumentParser, Namespace
+from typing import Any
 
-_EXIT_STATUS = "Exit status: 0 done, 1 the workload failed, 2 bad input."
+_EXIT_STATUS = "Exit status: 0 done, 1 the workload failed, 2 bad input, 3 over budget."
+_SOURCES = "a trace, a folder, a URL, or a profile's NAME or NAME@RUN"
 
 
 def build_parser() -> ArgumentParser:
-    parser = ArgumentParser(
-        description="Find out why a PyTorch model is slow, and what to change.", epilog=_EXIT_STATUS
-    )
+    description = "Find out why a PyTorch model is slow, and what to change."
+    parser = ArgumentParser(description=description, epilog=_EXIT_STATUS)
+    _add_connection(parser, default=None)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def add(name: str, module: str, purpose: str) -> ArgumentParser:
+    def add(name: str, module: str, purpose: str, *, connects: bool = True) -> ArgumentParser:
         command = commands.add_parser(name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.")
-        command.set_defaults(module=module)
+        command.set_defaults(module=module, command=name)
+        if connects:
+            _add_connection(command, default=SUPPRESS)
         return command
 
-    run = add("run", "local.run", "profile a manifest or Arena's config.json on this machine")
+    run = add("run", "local.run", "profile a manifest or Arena's config.json on this machine", connects=False)
     run.add_argument("file", metavar="FILE")
-    run.add_argument("--output", metavar="DIR", help="where the run's folder goes (default: output.path, or ./results)")
-    run.add_argument("--json", action="store_true", help="print report.json instead of the summary")
+    run.add_argument(
+        "--output", metavar="DIR", help="folder or URL for the run's folder (default: output.path, or ./results)"
+    )
+    run.add_argument("--tune", action="store_true", help="try optimisations too, as tuning.enabled does")
+    run.add_argument(
+        "--baseline", metavar="FOLDER", help="an earlier run, for budget.maxSlowdownPercent (10 when unset)"
+    )
+    _add_json(run)
 
-    analyze = add("analyze", "local.analyze", "analyse Kineto traces: files, folders, or results of ours")
+    analyze = add(
+        "analyze", "local.analyze", "analyse Kineto traces: files, folders, URLs, or our results", connects=False
+    )
     analyze.add_argument("paths", metavar="PATH", nargs="+")
     analyze.add_argument("--output", metavar="DIR", help="write a results folder, with report.html, below DIR")
-    analyze.add_argument("--json", action="store_true", help="print report.json instead of the summary")
+    _add_json(analyze)
 
-    compare = add("compare", "local.compare", "explain the difference between two runs or traces")
-    compare.add_argument("before", metavar="A")
-    compare.add_argument("after", metavar="B")
+    compare = add("compare", "compare", "explain the difference between two runs, or rank more")
+    _completes_profiles(compare.add_argument("sources", metavar="RUN", nargs="+", help=_SOURCES))
+    compare.add_argument("--rank", action="store_true", help="rank even two")
     compare.add_argument("--json", action="store_true", help="print the whole comparison as JSON")
+
+    _add_submit(add("submit", "cluster.submit", "start a profile, from a manifest or from Arena's flags"))
+    listing = add("list", "cluster.inspect", "list profiles")
+    listing.add_argument("-A", "--all-namespaces", action="store_true")
+    _add_format(listing)
+    _add_format(_named(add("get", "cluster.inspect", "show a profile's parameters, pods and result")))
+    logs = _named(add("logs", "cluster.logs", "print the workload's output"))
+    logs.add_argument("-f", "--follow", action="store_true", help="wait for the run to start, and follow it")
+    logs.add_argument("-c", "--container", choices=("prepare", "profile", "publish"), default="profile")
+    logs.add_argument("--node", type=int, default=0, help="of a run on several nodes")
+    report = _named(add("report", "cluster.results", "show a run's whole result"), "NAME[@RUN]")
+    report.add_argument("--open", action="store_true", help="open the page in a browser")
+    _add_json(report)
+    pull = _named(add("pull", "cluster.results", "download a run's results folder"), "NAME[@RUN]")
+    pull.add_argument("--output", metavar="DIR", default=".", help="where the folder goes (default: here)")
+    board = _named(add("tensorboard", "cluster.tensorboard", "forward a profile's TensorBoard to this machine"))
+    board.add_argument("--port", type=int, default=6006, help="0 picks a free one")
+    _add_format(add("top", "cluster.top", "show each node's total and allocated GPUs"))
+    delete = add("delete", "cluster.inspect", "delete profiles; their results stay")
+    _completes_profiles(delete.add_argument("names", metavar="NAME", nargs="+"))
+    completion = add("completion", "completion", "print a shell's completion script", connects=False)
+    completion.add_argument("shell", choices=("bash", "zsh", "fish", "powershell"))
     return parser
+
+
+def _add_connection(parser: ArgumentParser, default: str | None) -> None:
+    """As in kubectl, these may come before or after the command."""
+    parser.add_argument("-n", "--namespace", default=default)
+    parser.add_argument("--context", default=default)
+    parser.add_argument("--kubeconfig", default=default)
+
+
+def _add_json(command: ArgumentParser) -> None:
+    command.add_argument("--json", action="store_true", help="print report.json instead of the summary")
+
+
+def _add_format(command: ArgumentParser) -> None:
+    command.add_argument("-o", "--output", choices=("json", "yaml", "wide"))
+
+
+def _named(command: ArgumentParser, metavar: str = "NAME") -> ArgumentParser:
+    _completes_profiles(command.add_argument("name", metavar=metavar))
+    return command
+
+
+def _completes_profiles(argument: Any) -> None:
+    def names(parsed_args: Namespace, **_: object) -> list[str]:
+        from .cluster.kubectl import Kubectl
+
+        return [profile["metadata"]["name"] for profile in Kubectl(parsed_args).get("modelprofiles")["items"]]
+
+    argument.completer = names
+
+
+def _add_submit(submit: ArgumentParser) -> None:
+    submit.add_argument("file", metavar="FILE", nargs="?", help="a manifest; flags change what it says")
+    submit.add_argument("-f", "--filename", help="the same, as kubectl spells it")
+    submit.add_argument("--dry-run", action="store_true", help="print the manifest, and send nothing")
+    submit.add_argument("-o", "--output", choices=("json", "yaml"))
+    submit.add_argument("--wait", action="store_true", help="show progress and the verdict, and exit as run does")
+    arena = submit.add_argument_group("the flags of `arena model analyze profile` and `benchmark`")
+    for flag in (
+        "--name",
+        "--image",
+        "--image-pull-policy",
+        "--cpu",
+        "--memory",
+        "--model-config-file",
+        "--report-path",
+    ):
+        arena.add_argument(flag)
+    arena.add_argument("--gpus", type=int, help="0 without a manifest, as in Arena")
+    for flag in ("--concurrency", "--requests"):
+        arena.add_argument(flag, type=int)
+    arena.add_argument("--duration", type=float, metavar="SECONDS")
+    for flags, metavar in (
+        (("-d", "--data"), "CLAIM:/PATH"),
+        (("-e", "--env"), "NAME=VALUE"),
+        (("--selector",), "LABEL=VALUE"),
+        (("--toleration",), "KEY[=VALUE][:EFFECT[,OPERATOR]]|all"),
+        (("--image-pull-secret",), "NAME"),
+    ):
+        arena.add_argument(*flags, metavar=metavar, action="append", default=[])
+    arena.add_argument("--tensorboard", nargs="?", const="true", choices=("true", "false"))
+    arena.add_argument("--tensorboard-image", help="accepted and not used: the installation's TensorBoard is")
+    arena.add_argument("--loglevel", help="debug prints the manifest that is sent")

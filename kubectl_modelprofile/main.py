@@ -9,8 +9,27 @@ from .arguments import build_parser
 from .errors import CommandError, Exit
 
 
+def complete_for_kubectl() -> int:
+    """kubectl runs `kubectl_complete-modelprofile` with the words so far, and reads a choice from each line."""
+    import shlex
+
+    from argcomplete.finders import CompletionFinder
+
+    *words, partial = sys.argv[1:] or [""]
+    line = f"{shlex.join(['modelprofile', *words])} {partial}"
+    os.environ.update(_ARGCOMPLETE="1", _ARGCOMPLETE_IFS="\n", COMP_LINE=line, COMP_POINT=str(len(line)))
+    finder = CompletionFinder()
+    finder(build_parser(), exit_method=lambda _: print(flush=True), output_stream=sys.stdout, append_space=False)
+    return Exit.DONE
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = build_parser().parse_args(arguments)
+    parser = build_parser()
+    if "_ARGCOMPLETE" in os.environ:
+        import argcomplete
+
+        argcomplete.autocomplete(parser)
+    options = parser.parse_args(arguments)
     # A command's module is imported only when it runs, which keeps --help quick.
     command = importlib.import_module(f".{options.module}", __package__)
     try:

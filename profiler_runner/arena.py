@@ -54,7 +54,7 @@ def read_config(path: Path, inputs: list[Input] | None) -> Model:
     try:
         config = _Config.model_validate(json.loads(path.read_bytes()))
         own = [{"name": each.name, "dtype": each.data_type, "shape": each.shape} for each in config.inputs]
-        return Model.model_validate({"path": str(path.parent / config.model_path), "inputs": inputs or own})
+        return Model.model_validate({"path": config.model_path, "inputs": inputs or own or None})
     except ValidationError as error:
         problem = describe_errors(error)
     except (ValueError, RecursionError) as error:

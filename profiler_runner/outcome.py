@@ -1,69 +1,68 @@
-"""Judges how the recording ended, from what the recorder left in scratch."""
+"""Judges how a node's recording ended."""
 
+import re
 import signal
-from pathlib import Path
-from typing import TypeVar
 
-from pydantic import TypeAdapter, ValidationError
-
-from modelprofile.api.base import Record
-from modelprofile.api.report import BenchmarkResult, Environment, Failure
-from modelprofile.api.run import shorten
+from modelprofile.api.report import Failure
+from modelprofile.api.run import Request, shorten
 from modelprofile.api.status import Reason
 
-from .recorder.scratch import Ending, Scratch
+from .leavings import Leavings
+from .recorder.scratch import Ending
 
-Content = TypeVar("Content")
-
-
-class Outcome(Record):
-    environment: Environment | None = None
-    benchmark: BenchmarkResult | None = None
-    failure: Failure | None = None
-    complete: bool = False
+_LOST_PEER = re.compile(r"Connection (closed|reset|refused)|Broken pipe|ncclRemoteError|DistNetworkError|Read error")
+_NO_STEPS = (
+    "The script ended before any step of it was seen. It needs torch 2.4 or newer under Python 3.10 or newer, and "
+    "must keep PYTHONPATH (so no `python -I`). With no optimizer and no module it has to run for 5 s or more."
+)
 
 
-def is_own_file(scratch: Scratch, path: Path) -> bool:
-    """The workload can write to scratch, and a link there could lead to this container's secrets."""
-    return path.is_file() and path.resolve() == scratch.root.resolve() / path.relative_to(scratch.root)
+def is_consequence(failure: Failure) -> bool:
+    """Whether it only says that another rank has gone."""
+    return bool(_LOST_PEER.search(failure.message))
 
 
-def read_ending(scratch: Scratch) -> Ending | None:
-    return _read(scratch, scratch.ending, Ending)
-
-
-def read_outcome(scratch: Scratch, timeout_seconds: int) -> Outcome:
-    outcome, ending = _read(scratch, scratch.recording, Outcome) or Outcome(), read_ending(scratch)
+def find_failure(left: Leavings, request: Request) -> Failure | None:
+    ending = left.ending
     if ending and ending.log_error:
-        outcome.failure = Failure(
-            reason=Reason.PUBLISH_FAILED,
-            message=f"The workload's output could not be kept: {ending.log_error}. Make room on the node's disk.",
-        )
-    elif outcome.failure:
-        outcome.failure.message = shorten(outcome.failure.message, 1200)
-    elif not outcome.complete:
-        outcome.failure = _explain_sudden_end(ending, timeout_seconds)
-    return outcome
-
-
-def _explain_sudden_end(ending: Ending | None, timeout_seconds: int) -> Failure:
+        message = f"The workload's output could not be kept: {ending.log_error}. Make room on the node's disk."
+        return Failure(reason=Reason.PUBLISH_FAILED, message=message)
     if ending and ending.timed_out:
         return Failure(
             reason=Reason.TIMED_OUT,
-            message=f"The workload was still running after {timeout_seconds} s; its log shows where. "
+            message=f"The workload was still running after {request.timeout_seconds} s; its log shows where. "
             "Raise timeoutSeconds, or ask for fewer steps and a shorter benchmark.",
         )
-    if ending is None or ending.exit_code == -signal.SIGKILL:
-        how, remedy = "was killed", "The usual cause is a lack of memory: give it more, or use a smaller batch."
-    elif ending.exit_code < 0:
-        how, remedy = f"crashed ({signal.strsignal(-ending.exit_code)})", "Its log shows where."
-    else:
-        how, remedy = f"exited with status {ending.exit_code} before it was done", "Its log may say why."
-    return Failure(reason=Reason.WORKLOAD_FAILED, message=f"The workload {how}. {remedy}")
+    if ending and ending.error:
+        return _workload_failed(f"The script could not be started: {ending.error}. Correct command or workingDir.")
+    if ending and ending.exit_code == 0:
+        if request.script:
+            seen = any(each.benchmark for each in left.recordings) or left.files(left.scratch.traces, "*.json")
+            return None if seen else _recorded_failure(left, request) or _workload_failed(_NO_STEPS)
+        if left.recordings and all(each.complete for each in left.recordings):
+            return None
+    return _recorded_failure(left, request) or _workload_failed(_sudden_end(ending))
 
 
-def _read(scratch: Scratch, path: Path, kind: type[Content]) -> Content | None:
-    try:
-        return TypeAdapter(kind).validate_json(path.read_bytes()) if is_own_file(scratch, path) else None
-    except ValidationError:
+def _recorded_failure(left: Leavings, request: Request) -> Failure | None:
+    failed = [(each.failure, each.rank) for each in left.recordings if each.failure]
+    if not failed:
         return None
+    failure, rank = min(failed, key=lambda pair: (is_consequence(pair[0]), pair[0].time))
+    where = f"On rank {rank}: " if len(left.recordings) > 1 or request.nodes > 1 or rank else ""
+    return Failure(reason=failure.reason, message=where + shorten(failure.message, 1200))
+
+
+def _sudden_end(ending: Ending | None) -> str:
+    if ending is None or ending.exit_code == -signal.SIGKILL:
+        return "The workload was killed. The usual cause is a lack of memory: give it more, or use a smaller batch."
+    if ending.exit_code < 0:
+        return (
+            f"The workload crashed ({signal.strsignal(min(-ending.exit_code, signal.NSIG - 1))}). Its log shows where."
+        )
+    early = "" if ending.exit_code else " before it was done"
+    return f"The workload exited with status {ending.exit_code}{early}. Its log may say why."
+
+
+def _workload_failed(message: str) -> Failure:
+    return Failure(reason=Reason.WORKLOAD_FAILED, message=message)

@@ -1,72 +1,52 @@
 """The last stage: waits for the recorder, analyses what it left, and publishes the results folder."""
 
 import fcntl
-import shutil
 import signal
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 
-from modelprofile.analysis.analyze import analyze
-from modelprofile.analysis.errors import TraceError
-from modelprofile.api.report import LOG_FILE, Failure, Report
-from modelprofile.api.run import PUBLISH_SECONDS, Request, RunError, Verdict
+from modelprofile.api.report import Report
+from modelprofile.api.run import PUBLISH_SECONDS, Request, RunError, Verdict, shorten
 from modelprofile.api.status import Reason
-from modelprofile.report.folder import folder_name, new_results_folder, write_report
+from modelprofile.report.folder import folder_name, new_results_folder
 from modelprofile.report.summary import headline, summarise
-from modelprofile.report.trace_files import write_trace_files
+from modelprofile.storage import Location, StorageError
 
-from .outcome import is_own_file, read_ending, read_outcome
+from .assembly import fill_folder, start_report
+from .leavings import Leavings
+from .nodes import discard_parts, gather, hand_over
+from .outcome import find_failure, is_consequence
 from .recorder.scratch import Ending, Scratch, save
 from .stage import run_as_container
 
 _RECORDER_GRACE_SECONDS = 10
 _POLL_SECONDS = 0.05
+_HEAD_START_SECONDS = 15
 
 
-def publish(request: Request) -> tuple[Report, str]:
+def publish(request: Request, nodes: list[Leavings]) -> tuple[Report, str]:
     """Publish what was recorded, also of a run that failed; return the report and its folder's name."""
-    scratch = Scratch(request.scratch)
-    outcome = read_outcome(scratch, request.timeout_seconds)
-    report = Report(name=request.profile, created_at=datetime.now(UTC), **dict(outcome))
+    report = start_report(nodes, request)
     name = folder_name(request.run, report.created_at)
-    try:
-        with new_results_folder(request.output, name) as folder:
-            _add_traces(scratch, report, folder)
-            if is_own_file(scratch, scratch.log):
-                shutil.copyfile(scratch.log, folder / LOG_FILE)
-            write_report(folder, report)
-    except OSError as error:
-        cause = f"The results could not be written to {request.output}: {error.strerror or error}."
-        earlier = f" Before that: {report.failure.message}" if report.failure else ""
-        raise RunError(Reason.PUBLISH_FAILED, f"{cause} Make room there, or record fewer steps.{earlier}") from error
+    earlier = f" Before that: {report.failure.message}" if report.failure else ""
+    with _failing_to_write(request, earlier), new_results_folder(Location(request.output), name) as folder:
+        fill_folder(folder, report, nodes)
     return report, name
 
 
-def _add_traces(scratch: Scratch, report: Report, folder: Path) -> None:
-    traces = [path for path in sorted(scratch.traces.glob("*.json")) if is_own_file(scratch, path)]
+@contextmanager
+def _failing_to_write(request: Request, earlier: str = "") -> Iterator[None]:
     try:
-        analyze(traces, report, partial(write_trace_files, folder))
-    except TraceError as error:
-        report.failure = report.failure or Failure(reason=Reason.WORKLOAD_FAILED, message=f"{error}.")
-    report.failure = report.failure or _unusable_traces(report)
-
-
-def _unusable_traces(report: Report) -> Failure | None:
-    findings = {finding.id: finding for finding in report.findings}
-    if not report.workers or any(worker.cut_short for worker in report.workers):
-        return Failure(
-            reason=Reason.PUBLISH_FAILED,
-            message="torch did not write its whole trace. Make room on the node's disk, or record fewer steps.",
-        )
-    if "KernelsMissing" in findings and not any(worker.kernels for worker in report.workers):
-        missing = findings["KernelsMissing"]
-        return Failure(reason=Reason.KERNELS_MISSING, message=f"{missing.evidence} {missing.fix}")
-    return None
+        yield
+    except OSError as error:
+        is_remote = isinstance(error, StorageError) and Location(request.output).is_remote
+        remedy = "Check the storage service, and run again." if is_remote else "Make room there, or record fewer steps."
+        cause = f"The results could not be written to {request.output}: {error.strerror or error}."
+        raise RunError(Reason.PUBLISH_FAILED, f"{cause} {remedy}{earlier}") from None
 
 
 @contextmanager
@@ -94,19 +74,30 @@ def _wait_for_recorder(scratch: Scratch, timeout_seconds: int) -> None:
             save(scratch.ending, Ending(exit_code=1, timed_out=True))
 
 
-def _wait_and_publish(request: Request) -> Verdict:
-    scratch = Scratch(request.scratch)
-    _wait_for_recorder(scratch, request.timeout_seconds)
-    if (ending := read_ending(scratch)) and ending.interrupted:
+def _wait_and_publish(request: Request) -> Verdict | None:
+    _wait_for_recorder(Scratch(request.scratch), request.timeout_seconds)
+    own = Leavings(request.scratch, request.node)
+    if own.ending and own.ending.interrupted:
         sys.exit(128 + signal.SIGTERM)  # The pod is being removed, which says nothing about the workload.
-    if ending and ending.exit_code == 0:
-        # The work is done: finishing within the pod's grace period saves running it again.
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    with _deadline(PUBLISH_SECONDS):
-        report, folder = publish(request)
+    failure = find_failure(own, request)
+    if failure and request.nodes > 1 and is_consequence(failure):
+        time.sleep(_HEAD_START_SECONDS)  # The first verdict ends the run, and should be that of the node at fault.
+    with _deadline(PUBLISH_SECONDS), tempfile.TemporaryDirectory() as parts:
+        with _failing_to_write(request):
+            if request.node and not failure:
+                hand_over(own, request)
+                return None
+            others = [] if failure else gather(request, Path(parts))
+        if not failure:
+            # The work is done: finishing within the pod's grace period saves running it again.
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        report, folder = publish(request, [own, *others])
+        discard_parts(request)
     if report.failure:
-        return Verdict(reason=report.failure.reason, message=report.failure.message, folder=folder)
-    return Verdict(reason=Reason.COMPLETED, message=headline(report), folder=folder, summary=summarise(report))
+        return Verdict(reason=report.failure.reason, message=shorten(report.failure.message, 1500), folder=folder)
+    return Verdict(
+        reason=Reason.COMPLETED, message=shorten(headline(report), 1500), folder=folder, summary=summarise(report)
+    )
 
 
 if __name__ == "__main__":

@@ -15,7 +15,9 @@ def run_as_container(stage: Callable[[Request], Verdict | None]) -> NoReturn:
     # Process 1 ignores signals that it has no handler for, which would hold the GPU through the grace period.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        verdict = stage(Request.model_validate_json(os.environ[REQUEST_VARIABLE]))
+        request = Request.model_validate_json(os.environ[REQUEST_VARIABLE])
+        request.node = int(os.environ.get("JOB_COMPLETION_INDEX", 0))
+        verdict = stage(request)
     except RunError as error:
         verdict = error.verdict
     if verdict:

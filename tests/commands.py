@@ -35,7 +35,7 @@ def factory(name, inputs=({"shape": [4, 16]},), folder=WORKLOADS, **kwargs):
 def run(folder, *flags, expect=0, env=None, **spec):
     """Profile `spec` locally; return its report."""
     file = folder / "profile.yaml"
-    file.write_text(yaml.safe_dump(manifest(**{"gpus": 0, **QUICK, **spec})))
+    file.write_text(yaml.safe_dump(manifest(**{"gpus": 0, "timeoutSeconds": 400, **QUICK, **spec})))
     done = modelprofile("run", file, "--json", "--output", folder / "results", *flags, expect=expect, env=env)
     return json.loads(done.stdout)
 

@@ -29,7 +29,8 @@ def check_kstatus(profile):
     for condition in conditions.values():
         assert condition["observedGeneration"] == status["observedGeneration"]
         assert condition["reason"].isalpha() and condition["message"] and condition["lastTransitionTime"]
-    assert ("completionTime" in status) == (status["phase"] in ("Succeeded", "Failed"))
+    is_over = status["phase"] in ("Succeeded", "Failed") or status["reason"] == "BaselinePending"
+    assert ("completionTime" in status) == is_over
 
 
 def _lua(value):

@@ -55,6 +55,7 @@ def build(target: str, tag: str) -> None:
     if not _exists(_BASE):
         _build_base()
     flags = [f"--target={target}", f"--tag={tag}", f"--build-arg=BASE={_BASE}", "--build-arg=TORCH=cpu"]
+    flags.append("--build-arg=COMPILER=")  # It would add a third to the image.
     # pip in the build gets this machine's settings, and the files that they name.
     for name in ("PIP_INDEX_URL", "PIP_CERT", "PIP_FIND_LINKS"):
         if value := os.environ.get(name):

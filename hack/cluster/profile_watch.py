@@ -33,7 +33,7 @@ class ProfileWatch:
         while True:
             with self._process as process:
                 for line in process.stdout or ():
-                    event = json.loads(line) if line.endswith(b"\n") else {"type": "ERROR"}
+                    event: Any = json.loads(line) if line.endswith(b"\n") else {"type": "ERROR"}
                     if event["type"] != "ERROR":
                         profile, metadata = event["object"], event["object"]["metadata"]
                         self.history.append((time.time(), profile))

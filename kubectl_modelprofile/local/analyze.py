@@ -7,17 +7,18 @@ from pathlib import Path
 
 from modelprofile.analysis.analyze import analyze
 from modelprofile.api.report import PAGE_FILE, Report
+from modelprofile.storage import Location
 
 from ..errors import Exit
 from ..output import note, print_report
-from .sources import as_source, explaining_errors, start_report
+from .sources import as_local, start_report
 
 
 def execute(options: Namespace) -> Exit:
-    with explaining_errors():
-        files, report = start_report([as_source(path) for path in options.paths])
+    with as_local(options.paths) as paths:
+        files, report = start_report(paths)
         if options.output:
-            folder = _analyze_into(Path(options.output), files, report)
+            folder = _analyze_into(Location(options.output), files, report)
         else:
             analyze(files, report)
     print_report(report, options.json)
@@ -26,7 +27,7 @@ def execute(options: Namespace) -> Exit:
     return Exit.DONE
 
 
-def _analyze_into(output: Path, files: list[Path], report: Report) -> Path:
+def _analyze_into(output: Location, files: list[Path], report: Report) -> Location:
     from modelprofile.report.folder import folder_name, local_run_name, new_results_folder, write_report
     from modelprofile.report.trace_files import write_trace_files
 

@@ -1,7 +1,8 @@
 """Turns the paths that users give into reports."""
 
+import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -10,7 +11,8 @@ from pydantic import ValidationError
 from modelprofile.analysis.discovery import find_results_folders, find_traces, is_results_folder
 from modelprofile.analysis.errors import TraceError
 from modelprofile.api.base import describe_errors
-from modelprofile.api.report import REPORT_FILE, Report
+from modelprofile.api.report import PAGE_FILE, REPORT_FILE, Report
+from modelprofile.api.storage import is_url
 
 from ..errors import CommandError
 
@@ -35,10 +37,34 @@ def read_stored_report(folder: Path) -> Report:
         raise CommandError(f"{folder / REPORT_FILE} is damaged or from a newer release: {problems}") from None
 
 
-def as_source(text: str) -> Path:
-    """A run's report.json or report.html stands for its folder."""
-    path = Path(text)
-    return path.parent if path.stem == Path(REPORT_FILE).stem and is_results_folder(path.parent) else path
+@contextmanager
+def as_local(sources: Sequence[str], *, report_suffices: bool = False) -> Iterator[list[Path]]:
+    """URLs are fetched for the time being. A run's report.json or report.html stands for its folder."""
+    with explaining_errors(), ExitStack() as stack:
+        paths = []
+        for source in sources:
+            if is_url(source):
+                from .remote import fetch
+
+                folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+                paths.append(fetch(source, folder, report_suffices=report_suffices))
+            else:
+                path = Path(source)
+                is_report = path.name in (REPORT_FILE, PAGE_FILE) and is_results_folder(path.parent)
+                paths.append(path.parent if is_report else path)
+        yield paths
+
+
+def load_report(source: str) -> Report:
+    """A run's stored report, or else that of analysing the traces."""
+    with as_local([source], report_suffices=True) as paths:
+        if run := find_run(paths):
+            return read_stored_report(run)
+        from modelprofile.analysis.analyze import analyze
+
+        files, report = start_report(paths)
+        analyze(files, report)
+        return report
 
 
 def find_run(paths: Sequence[Path]) -> Path | None:

@@ -30,7 +30,7 @@ def analyze(files: Iterable[Path], report: Report, export: Export | None = None)
     report.workers = [each.worker for each in examined]
     report.findings = diagnose(examined, report)
     steps = [step.elapsed_us / 1000 for worker in report.workers for step in worker.steps]
-    if report.benchmark and steps:
+    if report.benchmark and report.benchmark.concurrency == 1 and report.benchmark.latency_ms.p50 and steps:
         report.benchmark.profiler_overhead = median(steps) / report.benchmark.latency_ms.p50 - 1
 
 

@@ -33,6 +33,7 @@ def examine(name: str, default_rank: int, linked: LinkedTrace) -> Examined:
         name=name,
         rank=default_rank if trace.rank is None else trace.rank,
         gpu_busy_us=Intervals.of(linked.gpu).total / 1000 if linked.on_gpu else None,
+        started_at=trace.origin / 1e9,
         traced_us=linked.end / 1000,
         cut_short=any(source.damage.cut_short for source in trace.sources),
         elapsed_us=elapsed / 1000,

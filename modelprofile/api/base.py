@@ -76,6 +76,15 @@ def exactly_one_of(*fields: str) -> Rule:
     )
 
 
+def needs(field: str, other: str) -> Rule:
+    name, other_name = to_camel(field), to_camel(other)
+    return Rule(
+        f"{name} needs {other_name}",
+        f"!has(self.{name}) || has(self.{other_name})",
+        lambda self: getattr(self, field) is None or getattr(self, other) is not None,
+    )
+
+
 def describe_errors(error: ValidationError, root: str = "") -> str:
     """One line that names each bad field."""
     problems = []

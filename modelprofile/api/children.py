@@ -4,6 +4,8 @@ import hashlib
 import re
 
 PROFILE_UID_LABEL = "modelprofile.dev/profile-uid"
+CLAIM_LABEL = "modelprofile.dev/claim"
+"""On pods that hold a results claim; those that share a single-node one have to share a node."""
 COMPONENT_LABEL = "app.kubernetes.io/component"
 MANAGED_BY_LABEL = "app.kubernetes.io/managed-by"
 MANAGER = "modelprofile"
@@ -33,3 +35,11 @@ def tensorboard_name(profile: str) -> str:
 def results_claim_name(profile: str) -> str:
     plain = f"{profile}-results"
     return plain if len(plain) <= 253 else f"{dns_label(profile, 200)}-{digest(profile)}-results"
+
+
+def beside_pods_with(labels: dict[str, str]) -> dict[str, object]:
+    """An affinity for their node, where there are any."""
+    term = {"labelSelector": {"matchLabels": labels}, "topologyKey": "kubernetes.io/hostname"}
+    return {
+        "podAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": term}]}
+    }

@@ -17,6 +17,7 @@ _COLUMNS = (
     ("Bottleneck", "string", ".status.summary.bottleneck", 0),
     ("Duration", "string", ".status.duration", 0),
     ("Age", "date", ".metadata.creationTimestamp", 0),
+    ("Speedup", "number", ".status.summary.speedup", 1),
     ("Device", "string", ".status.summary.device", 1),
     ("Message", "string", ".status.message", 1),
 )

@@ -15,7 +15,9 @@ _SECURITY_ANNOTATIONS = ("container.apparmor.security.", "container.seccomp.secu
 _COMPONENT = r"([^/.][^/]*|\.[^/.][^/]*|\.\.[^/]+)"
 _QUANTITY = r"^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$"
 
-AbsolutePath = Annotated[str, Field(max_length=1024, pattern=rf"^(/{_COMPONENT})+/?$")]
+PATH_STEP = rf"/{_COMPONENT}"
+
+AbsolutePath = Annotated[str, Field(max_length=1024, pattern=rf"^({PATH_STEP})+/?$")]
 RelativePath = Annotated[str, Field(max_length=1024, pattern=rf"^{_COMPONENT}(/{_COMPONENT})*/?$")]
 ObjectName = Annotated[str, Field(max_length=253, pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")]
 Id = Annotated[int, Field(ge=0, le=2**31 - 1)]

@@ -6,12 +6,17 @@ from typing import Any, Literal
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
 from .base import Record
+from .hardware import Hardware
 from .status import Reason
+from .tuning import TuningResult
 
 REPORT_FILE = "report.json"
 PAGE_FILE = "report.html"
 STEPS_FILE = "steps.csv"
 LOG_FILE = "workload.log"
+GPU_SAMPLES_FILE = "gpu-samples.csv"
+TUNED_FOLDER = "tuned"
+"""Holds a trace of the best setting that tuning found."""
 TRACES_FOLDER = "traces"
 """Holds the traces as torch wrote them."""
 TENSORBOARD_SUFFIX = ".pt.trace.json.gz"
@@ -119,6 +124,8 @@ class Worker(Record):
     rank: int
     gpu_busy_us: float | None
     """Union of all kernels, copies and memsets; null without GPU data."""
+    started_at: float | None = None
+    """The start of the trace, in seconds since 1970."""
     traced_us: float
     cut_short: bool = False
     elapsed_us: float
@@ -161,12 +168,47 @@ class Latency(Record):
     mean: float
 
 
+class TrainingPhases(Record):
+    """Medians with the device synchronised after each, so they can add up to more than a step."""
+
+    forward_ms: float
+    backward_ms: float
+    optimizer_ms: float
+
+
+class GenerationResult(Record):
+    new_tokens: int
+    time_to_first_token_ms: float
+    tokens_per_second: float
+    """Generated tokens of the whole batch, over the whole call."""
+
+
+class LoaderStarts(Record):
+    """A script's DataLoader that starts new workers for each epoch."""
+
+    stall_ms: float
+    """From starting the workers to the first batch, plus stopping them."""
+    repeats: int
+    """Starts during the measured steps; 0 when only the first epoch's was seen."""
+    batches_per_epoch: int | None = None
+
+
 class BenchmarkResult(Record):
+    """Of the lowest rank, but for throughput, which is of all ranks, and peak memory, which is the highest."""
+
     latency_ms: Latency
-    throughput: float
+    spread_percent: float | None = None
+    """Standard deviation of the medians of ten consecutive parts, as a share of p50."""
+    throughput: float | None = None
     """Samples a second."""
-    first_call_ms: float
-    batch_size: int
+    first_call_ms: float | None = None
+    batch_size: int | None = None
+    concurrency: int = 1
+    training: TrainingPhases | None = None
+    generation: GenerationResult | None = None
+    loader_starts: LoaderStarts | None = None
+    cost_per_million: float | None = None
+    """Of samples, at tuning.pricePerHour."""
     calls: int
     warmup_calls: int
     stable: bool
@@ -179,7 +221,10 @@ class BenchmarkResult(Record):
 class Environment(Record):
     device: str
     gpus: int
-    """How many the run was given."""
+    """How many the run was given, on all nodes together."""
+    workload: str | None = None
+    """Mode and inputs."""
+    step_source: Literal["Calls", "Optimizer", "Forward", "Window", "OwnProfiler"] = "Calls"
     torch_version: str
     threads: int
 
@@ -196,6 +241,9 @@ class Report(Record):
     failure: Failure | None = None
     environment: Environment | None = None
     benchmark: BenchmarkResult | None = None
+    notes: list[str] = Field(default_factory=list)
+    hardware: Hardware | None = None
+    tuning: TuningResult | None = None
     findings: list[Finding] = Field(default_factory=list)
     workers: list[Worker] = Field(default_factory=list)
 

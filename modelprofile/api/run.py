@@ -6,9 +6,10 @@ from typing import Annotated, Any, Self
 from pydantic import Field
 
 from .base import Record
+from .budget import Budget
 from .spec import Spec
 from .status import Reason, Summary
-from .workload import Benchmark, Model, Profiler
+from .workload import Benchmark, Model, Profiler, Script, Tuning
 
 REQUEST_VARIABLE = "MODELPROFILE_REQUEST"
 TERMINATION_LOG = "/dev/termination-log"
@@ -25,14 +26,21 @@ class Request(Record):
     profile: str
     run: str
     """Unique to the run, and part of its folder's name."""
-    model: Model
+    model: Model | None = None
+    script: Script | None = None
     profiler: Profiler
     benchmark: Benchmark
+    tuning: Tuning
+    budget: Budget | None = None
+    """Only for choosing among tuning's candidates."""
     gpus: int
+    nodes: int
+    node: int = 0
+    first_node_address: str = "127.0.0.1"
     cpu_if_no_gpu: bool = False
     timeout_seconds: int
     scratch: Path
-    output: Path
+    output: str
     base: Path = Path("/")
     """Where relative paths start."""
 
@@ -56,6 +64,8 @@ class Verdict(Record):
         while len((text := verdict.to_json()).encode()) > VERDICT_BYTES:
             if verdict.summary and verdict.summary.operators:
                 verdict.summary.operators.pop()
+            elif len(verdict.message) > 600:
+                verdict.message = shorten(verdict.message, 600)
             elif verdict.summary and verdict.summary.findings:
                 verdict.summary.findings.pop()
             else:

@@ -4,9 +4,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from .base import Rule, Settings
-from .pod import AbsolutePath, ObjectName, Pod, Volume, is_within
-from .workload import Benchmark, Model, Profiler
+from .base import Rule, Settings, exactly_one_of
+from .budget import Budget
+from .pod import PATH_STEP, ObjectName, Pod, Volume, is_within
+from .storage import URL_PATTERN, Storage, is_url
+from .workload import Benchmark, Model, Profiler, Script, Tuning
 
 Expose = Literal["PortForward", "ClusterIP", "NodePort", "LoadBalancer"]
 Seconds = Annotated[int, Field(ge=1, le=366 * 86400)]
@@ -15,8 +17,8 @@ Seconds = Annotated[int, Field(ge=1, le=366 * 86400)]
 class Output(Settings):
     """Where results go. Without it, they go to the claim `<name>-results`, which the operator makes."""
 
-    path: AbsolutePath
-    """A folder inside one of the claims in volumes. Each run gets a folder of its own there."""
+    path: Annotated[str, Field(max_length=1024, pattern=rf"^({URL_PATTERN}|{PATH_STEP})({PATH_STEP})*/?$")]
+    """A folder inside one of the claims in volumes, or an s3://, gs:// or az:// URL. Each run gets a folder there."""
 
 
 class TensorBoard(Settings):
@@ -34,11 +36,23 @@ class Spec(Settings):
     """What to profile, where, and where the results go."""
 
     rules = (
+        exactly_one_of("model", "script"),
         Rule(
-            "output.path must be inside the mountPath of a claim in volumes",
-            "!has(self.output) || has(self.volumes) && self.volumes.exists(v, has(v.claimName) && "
+            "tuning needs a model, on one node",
+            "!self.tuning.enabled || has(self.model) && self.nodes == 1",
+            lambda self: not self.tuning.enabled or (self.model is not None and self.nodes == 1),
+        ),
+        Rule(
+            "benchmark.concurrency needs a model in mode Inference",
+            "self.benchmark.concurrency == 1 || has(self.model) && self.model.mode == 'Inference'",
+            lambda self: self.benchmark.concurrency == 1 or (self.model is not None and self.model.mode == "Inference"),
+        ),
+        Rule(
+            "output.path must be inside the mountPath of a claim in volumes, or be a URL",
+            "!has(self.output) || !self.output.path.startsWith('/') || "
+            "has(self.volumes) && self.volumes.exists(v, has(v.claimName) && "
             "(self.output.path + '/').startsWith(v.mountPath.endsWith('/') ? v.mountPath : v.mountPath + '/'))",
-            lambda self: self.output is None or self.output_volume() is not None,
+            lambda self: self.output is None or is_url(self.output.path) or self.output_volume() is not None,
         ),
         Rule(
             "volumes must have different mountPaths",
@@ -47,20 +61,26 @@ class Spec(Settings):
         ),
     )
 
-    model: Model
+    model: Model | None = None
+    script: Script | None = None
     image: Annotated[str, Field(max_length=1024)] = ""
     """An image with python3 and torch to run the model in; the installation's runner image when empty."""
     image_pull_policy: Literal["Always", "IfNotPresent", "Never"] | None = None
     """When to pull the image."""
     gpus: int = Field(1, ge=0, le=64)
-    """GPUs for the run; 0 profiles on the CPU."""
+    """GPUs on each node; 0 profiles on the CPU."""
+    nodes: int = Field(1, ge=1, le=256)
+    """Pods to run, each with that many GPUs. Several need ReadWriteMany claims or object storage."""
     gpu_resource: Annotated[str, Field(max_length=317, pattern=r"^[a-z0-9.-]+/[A-Za-z0-9._-]+$")] = "nvidia.com/gpu"
     """The resource that gpus counts, such as nvidia.com/mig-1g.10gb or amd.com/gpu."""
     volumes: Annotated[list[Volume], Field(max_length=16)] | None = None
     """Claims and ConfigMaps to mount."""
     output: Output | None = None
+    storage: Storage | None = None
     profiler: Profiler = Field(default_factory=Profiler)
     benchmark: Benchmark = Field(default_factory=Benchmark)
+    tuning: Tuning = Field(default_factory=Tuning)
+    budget: Budget | None = None
     tensorboard: TensorBoard = Field(default_factory=TensorBoard)
     pod: Pod = Field(default_factory=Pod)
     queue_name: Annotated[ObjectName, Field(max_length=63)] | None = None

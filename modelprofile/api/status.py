@@ -43,6 +43,10 @@ class Reason(StrEnum):
     TIMED_OUT = "TimedOut"
     JOB_DELETED = "JobDeleted"
     PUBLISH_FAILED = "PublishFailed"
+    BUDGET_EXCEEDED = "BudgetExceeded"
+    NO_BASELINE = "NoBaseline"
+    BASELINE_PENDING = "BaselinePending"
+    BASELINE_UNUSABLE = "BaselineUnusable"
 
 
 class TopFinding(Record):
@@ -70,10 +74,16 @@ class Summary(Record):
 
     device: Name | None = None
     """What the model ran on."""
+    hardware: Name | None = None
+    """The device, and how many GPUs or threads; a baseline's must be the same."""
+    workload: Name | None = None
+    """Mode and inputs; a baseline's must be the same."""
     latency_p50_ms: Amount | None = None
     """Median time of one call, without the profiler."""
     latency_p99_ms: Amount | None = None
     """99th percentile of the same."""
+    spread_percent: Amount | None = None
+    """How far the median moved between parts of the benchmark."""
     throughput: Amount | None = None
     """Samples a second, without the profiler."""
     gpu_busy_percent: Amount | None = None
@@ -82,6 +92,10 @@ class Summary(Record):
     """Peak memory: tensors on a GPU, the whole process on a CPU."""
     bottleneck: Name | None = None
     """The costliest finding, or Compute when the time goes into the model's own arithmetic."""
+    speedup: Amount | None = None
+    """Of the best setting that tuning found."""
+    best_setting: Name | None = None
+    """That setting; report.json has its code."""
     findings: Annotated[list[TopFinding], Field(max_length=3)] = []
     """The costliest findings."""
     operators: Annotated[list[TopOperator], Field(max_length=3)] = []
@@ -92,7 +106,7 @@ class Condition(Record):
     """One aspect of the profile's state, following kstatus."""
 
     type: str
-    """Ready, Reconciling, Stalled or TensorBoardReady."""
+    """Ready, Reconciling, Stalled, TensorBoardReady or WithinBudget."""
     status: Literal["True", "False"]
     """Whether it holds."""
     reason: str
@@ -133,6 +147,32 @@ class Run(Record):
     """The one Job that may start it."""
     pending_since: datetime | None = None
     """When the run last began to wait."""
+    headline: str | None = None
+    """The message of a run that completed, for when it is within budget again."""
+    tools_image: str | None = None
+    """An image that `kubectl modelprofile pull` can read the claim with."""
+    pull_secrets: list[str] | None = None
+    """That image's pull secrets."""
+
+
+class PastRun(Record):
+    """A run that has finished."""
+
+    number: int
+    """Its place among this profile's runs; `NAME@NUMBER` names it on the command line."""
+    phase: Phase
+    """How it was last judged."""
+    reason: str
+    """Why."""
+    completion_time: datetime
+    """When it ended."""
+    results_claim: str | None = None
+    """The claim that holds its results."""
+    results_sub_path: str | None = None
+    """Its results folder within that claim."""
+    results_path: str | None = None
+    """Its results folder, as its pod saw it."""
+    summary: Summary | None = None
 
 
 class Status(Record):
@@ -162,11 +202,17 @@ class Status(Record):
     """From startTime to completionTime."""
     results_claim: str | None = None
     """The claim that holds the results."""
+    results_sub_path: str | None = None
+    """The run's results folder within that claim."""
     results_path: str | None = None
     """The run's results folder, as the run's pod saw it."""
     summary: Summary | None = None
     run: Run | None = None
+    history: list[PastRun] | None = None
+    """The last ten runs that finished, the newest first."""
+    last_passing: PastRun | None = Field(None, description="The latest run before the current one that succeeded.")
 
     @property
     def finished(self) -> bool:
-        return self.phase in (Phase.SUCCEEDED, Phase.FAILED)
+        """The run is over; its phase may still wait for a baseline."""
+        return self.completion_time is not None

@@ -1,15 +1,16 @@
 """The results folder, which appears whole or not at all."""
 
+import contextlib
 import os
 import re
 import secrets
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
-from ..api.report import PAGE_FILE, REPORT_FILE, TRACES_FOLDER, Report
+from ..api.report import PAGE_FILE, REPORT_FILE, TENSORBOARD_SUFFIX, TRACES_FOLDER, Report
+from ..storage import Location, StorageError
 from .page import render_page
 from .step_files import write_scalars, write_steps_csv
 from .unannounced import announce_all
@@ -24,22 +25,20 @@ def folder_name(run: str, created_at: datetime) -> str:
     return f"{created_at:%Y%m%dT%H%M%SZ}-{run}"
 
 
-@contextmanager
-def new_results_folder(output: Path, name: str) -> Iterator[Path]:
+@contextlib.contextmanager
+def new_results_folder(output: Location, name: str) -> Iterator[Path]:
     """Yield a hidden folder to fill; it becomes `output/name` if the block succeeds."""
-    output.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".unpublished-", dir=output) as hidden:
+    beside = None if output.is_remote else Path(output.text)
+    if beside:
+        beside.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".unpublished-", dir=beside) as hidden:
         staging = Path(hidden, name)
         (staging / TRACES_FOLDER).mkdir(parents=True)
         yield staging
-        for path in staging.rglob("*"):
-            if path.is_file():
-                # Network and delayed-allocation filesystems report a full disk only now.
-                with path.open("rb+") as file:
-                    os.fsync(file.fileno())
-        announce_all(staging)
-        # Fails rather than replaces, since a results folder is never empty.
-        staging.rename(output / name)
+        if beside:
+            _move(staging, beside / name)
+        else:
+            _upload(staging, output / name)
 
 
 def write_report(folder: Path, report: Report) -> None:
@@ -48,3 +47,34 @@ def write_report(folder: Path, report: Report) -> None:
     write_steps_csv(folder, report)
     write_scalars(folder, report)
     (folder / REPORT_FILE).write_text(report.to_json(), encoding="utf-8")
+
+
+def _files(folder: Path) -> list[Path]:
+    return [path for path in folder.rglob("*") if path.is_file()]
+
+
+def _move(staging: Path, target: Path) -> None:
+    for path in _files(staging):
+        # Network and delayed-allocation filesystems report a full disk only now.
+        with path.open("rb+") as file:
+            os.fsync(file.fileno())
+    announce_all(staging)
+    # Fails rather than replaces, since a results folder is never empty.
+    staging.rename(target)
+
+
+def _upload(staging: Path, target: Location) -> None:
+    """Object storage cannot rename, so report.json, which makes a folder a run, goes last."""
+    announce_all(staging)
+    sent: list[Location] = []
+    try:
+        for path in sorted(
+            _files(staging), key=lambda path: (path.name == REPORT_FILE, path.name.endswith(TENSORBOARD_SUFFIX))
+        ):
+            (file := target / path.relative_to(staging).as_posix()).upload(path)
+            sent.append(file)
+    except StorageError:
+        with contextlib.suppress(StorageError):
+            for file in sent:
+                file.remove()
+        raise

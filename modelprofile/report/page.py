@@ -7,16 +7,17 @@ from importlib.resources import files
 from pydantic.alias_generators import to_camel
 
 from ..api.report import PART_LABELS, Report
-from .summary import bottleneck, headline
+from .summary import STEP_SOURCES, diagnosis, tuning_verdict
 
-_SCRIPTS = ("dom.js", "charts.js", "tables.js", "main.js")
+_SCRIPTS = ("dom.js", "charts.js", "tables.js", "tuning.js", "hardware.js", "main.js")
 
 
 def render_page(report: Report) -> str:
     assets = files(__package__) / "assets"
     view = {
-        "headline": headline(report),
-        "bottleneck": bottleneck(report),
+        "diagnosis": diagnosis(report),
+        "tuning": tuning_verdict(report),
+        "stepSource": STEP_SOURCES.get(report.environment.step_source) if report.environment else None,
         "device": report.device,
         "parts": {to_camel(name): label for name, label in PART_LABELS.items()},
     }

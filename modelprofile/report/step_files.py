@@ -8,6 +8,12 @@ from pydantic.alias_generators import to_camel
 from ..api.report import PART_LABELS, STEPS_FILE, Report
 from .unannounced import unannounced
 
+_GPU_SCALARS = {
+    "utilisation_percent": "GPU utilisation (%)",
+    "memory_mi_b": "GPU memory (MiB)",
+    "power_watts": "GPU power (W)",
+    "sm_clock_mhz": "GPU clock (MHz)",
+}
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
@@ -36,4 +42,12 @@ def write_scalars(folder: Path, report: Report) -> None:
                 event = Event(wall_time=now + step.start_us / 1e6, step=step.step)
                 for name, time in {"Step": step.elapsed_us, **step.breakdown.parts()}.items():
                     event.summary.value.add(tag=f"{name} (ms)/{worker.name}", simple_value=time / 1000)
+                writer.write(event.SerializeToString())
+        for gpu in report.hardware.gpus if report.hardware else ():
+            for sample in (sample for sample in gpu.samples if sample.step is not None):
+                event = Event(wall_time=sample.time, step=sample.step)
+                for field, name in _GPU_SCALARS.items():
+                    if (value := getattr(sample, field)) is not None:
+                        tag = f"{name}/{sample.phase.lower()} steps, node {gpu.node} GPU {gpu.index}"
+                        event.summary.value.add(tag=tag, simple_value=value)
                 writer.write(event.SerializeToString())

@@ -1,14 +1,20 @@
 """The few figures of a report that go into status."""
 
-from collections import Counter
+from collections import defaultdict
 from statistics import fmean
 
-from ..analysis.findings.case import duration
-from ..api.report import Report, Worker
+from ..api.children import digest
+from ..api.report import Environment, Report, Worker
 from ..api.run import shorten
 from ..api.status import Summary, TopFinding, TopOperator
 
 HEALTHY = "Compute"
+STEP_SOURCES = {
+    "Optimizer": "A step ends with each optimizer step.",
+    "Forward": "A step ends with each outermost forward call.",
+    "Window": "No steps were found, so a window of time was traced.",
+    "OwnProfiler": "The traces are from the script's own profiler.",
+}
 
 
 def summarise(report: Report) -> Summary:
@@ -16,7 +22,13 @@ def summarise(report: Report) -> Summary:
     busy = [share for share in shares if share is not None]
     costs = operator_costs(report)
     total = sum(costs.values())
+    best, environment = report.tuning.best if report.tuning else None, report.environment
     return Summary(
+        hardware=_hardware(environment) if environment else None,
+        workload=_fitted(environment.workload) if environment and environment.workload else None,
+        spread_percent=_rounded(benchmark.spread_percent) if benchmark else None,
+        speedup=round(best.speedup, 2) if best and best.speedup else None,
+        best_setting=shorten(best.name, 120) if best else None,
         device=shorten(report.device, 100) if report.device else None,
         latency_p50_ms=_rounded(benchmark.latency_ms.p50) if benchmark else None,
         latency_p99_ms=_rounded(benchmark.latency_ms.p99) if benchmark else None,
@@ -30,7 +42,7 @@ def summarise(report: Report) -> Summary:
         ],
         operators=[
             TopOperator(name=shorten(name, 80), percent=round(100 * time / total, 1))
-            for name, time in costs.most_common(3)
+            for name, time in sorted(costs.items(), key=lambda item: -item[1])[:3]
             if time
         ],
     )
@@ -43,20 +55,33 @@ def bottleneck(report: Report) -> str | None:
 
 
 def headline(report: Report) -> str:
-    """The verdict in a sentence or two."""
+    """The verdict in a few sentences."""
     if report.failure:
         return report.failure.message
+    return " ".join(filter(None, (*report.notes, tuning_verdict(report), diagnosis(report))))
+
+
+def tuning_verdict(report: Report) -> str | None:
+    if not report.tuning:
+        return None
+    best = report.tuning.best
+    if not best or not best.speedup:
+        return "Tuning found no setting within the budget and the time limit."
+    if best == report.tuning.candidates[0]:
+        return "Tuning found nothing faster that keeps the outputs."
+    gain = "the speed" if report.tuning.goal == "Latency" else "the throughput"
+    return f"With {best.name} it has {best.speedup:.2f} times {gain}, and the outputs match."
+
+
+def diagnosis(report: Report) -> str | None:
     if finding := next((finding for finding in report.findings if finding.step_share is not None), None):
         return f"{finding.id}: {finding.evidence} {finding.fix}"
     costs = operator_costs(report)
     if not any(costs.values()):
-        return "No bottleneck found."
-    ((name, time),) = costs.most_common(1)
-    each = duration(time / sum(len(worker.steps) or 1 for worker in report.workers))
-    return (
-        f"No bottleneck found: the time goes into the model's own work, most of all {shorten(name, 80)} "
-        f"({time / costs.total():.0%}, {each}{' a step' if report.workers[0].steps else ''})."
-    )
+        return "No bottleneck found." if report.workers else None
+    name = max(costs, key=costs.__getitem__)
+    share = costs[name] / sum(costs.values())
+    return f"No bottleneck found. The costliest operator is {shorten(name, 80)}, with {share:.0%} of operator time."
 
 
 def gpu_busy_share(worker: Worker) -> float | None:
@@ -64,13 +89,24 @@ def gpu_busy_share(worker: Worker) -> float | None:
     return max((device.busy_share for device in worker.devices), default=None)
 
 
-def operator_costs(report: Report) -> Counter[str]:
+def operator_costs(report: Report) -> dict[str, float]:
     """Self time over all ranks: on the GPU where there is one, else on the CPU."""
-    costs: Counter[str] = Counter()
+    costs: defaultdict[str, float] = defaultdict(float)
     for worker in report.workers:
         for row in worker.operators:
-            costs[row.name] += row.self_cpu_us if row.self_gpu_us is None else row.self_gpu_us  # type: ignore[assignment]
+            costs[row.name] += row.self_cpu_us if row.self_gpu_us is None else row.self_gpu_us
     return costs
+
+
+def _hardware(environment: Environment) -> str:
+    if environment.gpus:
+        return _fitted(f"{environment.gpus} x {environment.device}")
+    return _fitted(f"{environment.device}, {environment.threads} threads")
+
+
+def _fitted(text: str) -> str:
+    """Short enough for status, and still different when the text is."""
+    return text if len(text) <= 150 else f"{text[:135]}... {digest(text)}"
 
 
 def _rounded(value: float | None) -> float | None:

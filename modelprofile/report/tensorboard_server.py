@@ -1,6 +1,9 @@
 """Our TensorBoard: the stock one, except that the profiler plugin holds only the newest runs that fit in memory."""
 
 import argparse
+import tempfile
+import threading
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,6 +12,8 @@ from tensorboard import default, program
 from torch_tb_profiler.plugin import TorchProfilerPlugin
 
 from ..api.report import TENSORBOARD_SUFFIX
+from ..storage import Location
+from .mirror import mirror_newest_runs
 from .tensorboard_tab import ReportTab, published_runs
 
 # What the plugin needs, as measured: this much for itself, and for each trace a process and a multiple of its size.
@@ -16,6 +21,7 @@ _BASE_BYTES = 300 << 20
 _BYTES_PER_FILE = 100 << 20
 _BYTES_PER_TRACE_BYTE = 8
 _MOST_RUNS = 10
+_MIRROR_PAUSE_SECONDS = 30
 
 
 def memory_to_load(folder: Path) -> int:
@@ -42,6 +48,15 @@ def runs_that_fit(logdir: Path, memory_bytes: int) -> dict[str, Path]:
     return chosen
 
 
+def _keep_mirrored(source: Location, folder: Path) -> None:
+    while True:
+        try:
+            mirror_newest_runs(source, folder)
+        except OSError as error:
+            print(f"Cannot read the results: {error}", flush=True)
+        time.sleep(_MIRROR_PAUSE_SECONDS)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--logdir", required=True)
@@ -49,6 +64,10 @@ def main() -> None:
     parser.add_argument("--port", default="6006")
     parser.add_argument("--memory-mib", type=int, default=2048)
     options = parser.parse_args()
+    if (source := Location(options.logdir)).is_remote:
+        # The plugin's own readers need other libraries and variables, and would load every run.
+        options.logdir = tempfile.mkdtemp()
+        threading.Thread(target=_keep_mirrored, args=(source, Path(options.logdir)), daemon=True).start()
 
     class BoundedProfiler(TorchProfilerPlugin):  # type: ignore[misc]
         def _get_run_dirs(self) -> Iterator[str]:

@@ -1,44 +1,27 @@
-"""A report or a comparison as text for a terminal."""
+"""A report as text for a terminal."""
 
 import textwrap
-from collections.abc import Iterable, Sequence
 
-from rich import box
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
-from ..analysis.compare import Change, Comparison
 from ..analysis.findings.case import duration
 from ..api.report import Report, Worker
-from .summary import gpu_busy_share, headline
+from ..api.tuning import Candidate
+from .summary import STEP_SOURCES, diagnosis, gpu_busy_share, tuning_verdict
+from .terminal_text import MOST_ROWS, plain, table
 from .text import printable
 
-_ROWS = 8
 _BAR_WIDTH = 30
-
-
-def plain(text: str, style: str = "") -> Text:
-    return Text(printable(text), style)
-
-
-def table(headings: Sequence[str], rows: Iterable[Sequence[str]], width: int) -> Table:
-    """A name and figures; the name gives way when the terminal is narrow."""
-    cells = [[plain(cell) for cell in row] for row in rows]
-    figures = sum(max([len(heading), *(len(row[i]) for row in cells)]) + 3 for i, heading in enumerate(headings) if i)
-    result = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    result.add_column(headings[0], no_wrap=True, max_width=max(12, width - figures - 1))
-    for heading in headings[1:]:
-        result.add_column(heading, justify="right", no_wrap=True)
-    for row in cells:
-        result.add_row(*row)
-    return result
 
 
 def show_report(report: Report, console: Console) -> None:
     console.print(plain(report.name, "bold") + plain(f" on {report.device}" if report.device else ""))
+    if report.environment and (source := STEP_SOURCES.get(report.environment.step_source)):
+        console.print(plain(source, "dim"))
     _show_benchmark(report, console)
     _show_verdict(report, console)
+    _show_tuning(report, console)
     if report.workers:
         slowest = max(report.workers, key=lambda worker: worker.breakdown.compute_us)
         if len(report.workers) > 1:
@@ -52,11 +35,25 @@ def _show_benchmark(report: Report, console: Console) -> None:
         return
     latency = benchmark.latency_ms
     percentiles = "  ".join(f"{name} {duration(getattr(latency, name) * 1000)}" for name in ("p50", "p90", "p99"))
-    lines = {
-        "Latency": f"{percentiles}  ({benchmark.calls:,} calls{'' if benchmark.stable else ', still drifting'})",
-        "Throughput": f"{benchmark.throughput:,.1f} samples/s at batch size {benchmark.batch_size}",
-        "First call": duration(benchmark.first_call_ms * 1000),
-    }
+    what = "steps" if report.environment and report.environment.step_source != "Calls" else "calls"
+    what += f", {benchmark.concurrency} at once" if benchmark.concurrency > 1 else ""
+    lines = {"Latency": f"{percentiles}  ({benchmark.calls:,} {what}{'' if benchmark.stable else ', not steady'})"}
+    if benchmark.throughput is not None:
+        lines["Throughput"] = f"{benchmark.throughput:,.1f} samples/s at batch size {benchmark.batch_size}"
+    if benchmark.cost_per_million is not None:
+        lines["Cost"] = f"{benchmark.cost_per_million:.3g} for a million samples"
+    if phases := benchmark.training:
+        times = {"forward": phases.forward_ms, "backward": phases.backward_ms, "optimizer": phases.optimizer_ms}
+        lines["Phases"] = "  ".join(f"{name} {duration(time * 1000)}" for name, time in times.items())
+    if tokens := benchmark.generation:
+        first = duration(tokens.time_to_first_token_ms * 1000)
+        lines["Generation"] = f"first token after {first}, {tokens.tokens_per_second:,.1f} tokens/s"
+    if benchmark.first_call_ms is not None:
+        lines["First call"] = duration(benchmark.first_call_ms * 1000)
+    for gpu in report.hardware.gpus if report.hardware else ():
+        figures = ((gpu.utilisation_percent, "% utilised"), (gpu.power_watts, " W"), (gpu.sm_clock_mhz, " MHz"))
+        known = ", ".join(f"{value:.0f}{unit}" for value, unit in figures if value is not None)
+        lines[f"GPU {gpu.node}/{gpu.index}" if gpu.node else f"GPU {gpu.index}"] = f"{known or 'not available'} (NVML)"
     if benchmark.peak_memory_mi_b is not None:
         lines["Peak memory"] = f"{benchmark.peak_memory_mi_b:,.0f} MiB"
     if benchmark.profiler_overhead is not None:
@@ -71,8 +68,10 @@ def _show_benchmark(report: Report, console: Console) -> None:
 def _show_verdict(report: Report, console: Console) -> None:
     if report.failure:
         console.print(Text("\n") + plain(f"{report.failure.reason}: ", "bold red") + plain(report.failure.message))
-    elif all(finding.step_share is None for finding in report.findings):
-        console.print(Text("\n") + plain(headline(report), "green"))
+    elif report.workers and all(finding.step_share is None for finding in report.findings):
+        console.print(Text("\n") + plain(diagnosis(report) or "", "green"))
+    for note in report.notes:
+        console.print(Text("\n") + plain(note, "yellow"))
     for finding in report.findings:
         cost = "" if finding.step_share is None else f"{finding.step_share:.0%} of the step, "
         console.print(
@@ -80,6 +79,45 @@ def _show_verdict(report: Report, console: Console) -> None:
         )
         for paragraph in (finding.evidence, f"Fix: {finding.fix}"):
             console.print(Text(textwrap.indent(textwrap.fill(printable(paragraph), console.width - 4), "  ")))
+
+
+def _show_tuning(report: Report, console: Console) -> None:
+    if not (tuning := report.tuning):
+        return
+
+    def row(candidate: Candidate) -> list[str]:
+        if candidate.speedup is None or candidate.speedup_interval is None:
+            return [f"{candidate.name}: {candidate.verdict}", "", "", "", "", "failed"]
+        low, high = candidate.speedup_interval
+        return [
+            candidate.name,
+            f"{candidate.speedup:.2f}x ({low:.2f}-{high:.2f})",
+            duration((candidate.latency_p50_ms or 0) * 1000),
+            f"{candidate.throughput:,.0f}",
+            "-" if candidate.output_error is None else f"{candidate.output_error:.1e}",
+            "best"
+            if candidate == tuning.best
+            else candidate.verdict.rstrip(".").lower().removesuffix(" beyond the noise"),
+        ]
+
+    headings = (
+        "Setting",
+        f"Speedup ({tuning.goal.lower()})",
+        "p50",
+        "Samples/s",
+        f"Error (max {tuning.tolerance:g})",
+        "",
+    )
+    console.print(Text("\n") + plain(tuning_verdict(report) or "", "bold"))
+    console.print("", table(headings, map(row, tuning.candidates), console.width))
+    if tuning.not_tried:
+        console.print(plain(f"Not tried: {'; '.join(tuning.not_tried)}.", "yellow"))
+    if (best := tuning.best) and best.code and best != tuning.candidates[0]:
+        if best.cost_per_million is not None:
+            console.print(plain(f"The best setting costs {best.cost_per_million:.3g} for a million samples."))
+        console.print(Text("\nTo apply it, given your `model` and a list of example `inputs`, call `run` instead:\n"))
+        for line in best.code.splitlines():
+            console.print(plain(f"    {line}".rstrip(), "cyan"), soft_wrap=True)
 
 
 def _show_ranks(report: Report, console: Console) -> None:
@@ -116,35 +154,12 @@ def _show_operators(worker: Worker, console: Console) -> None:
                 duration(row.self_cpu_us / steps),
                 "" if row.tflops is None else f"{row.tflops:.3g}",
             ]
-            for row in worker.operators[:_ROWS]
+            for row in worker.operators[:MOST_ROWS]
         ]
         console.print("", table(headings, rows, console.width))
     if worker.kernels:
         rows = [
             [row.name, f"{row.calls / steps:,.0f}", duration(row.gpu_us / steps), "yes" if row.tensor_cores else "no"]
-            for row in worker.kernels[: _ROWS // 2]
+            for row in worker.kernels[: MOST_ROWS // 2]
         ]
         console.print("", table(["Kernel", f"Calls{per}", f"GPU{per}", "Tensor Cores"], rows, console.width))
-
-
-def show_comparison(comparison: Comparison, console: Console) -> None:
-    console.print(plain(f"A: {comparison.before}"), plain(f"B: {comparison.after}"), sep="\n")
-    for caveat in comparison.caveats:
-        console.print(plain(caveat, "yellow"))
-    for name, change in (("Untraced p50", comparison.latency_p50), ("Traced step", comparison.step)):
-        if change and change.before_us:
-            span = f"{duration(change.before_us)} to {duration(change.after_us)}"
-            console.print(Text(f"{name}: {span} ({change.change_us / change.before_us:+.1%})", "bold"))
-    sections = {
-        "Time category": comparison.categories,
-        f"Operator (self {comparison.operator_time})": comparison.operators,
-        "Kernel": comparison.kernels,
-    }
-    for heading, changes in sections.items():
-        if changes:
-            console.print("", table((heading, "A", "B", "Change"), map(_change_row, changes[:_ROWS]), console.width))
-
-
-def _change_row(change: Change) -> list[str]:
-    sides = (duration(time) if time else "-" for time in (change.before_us, change.after_us))
-    return [change.name, *sides, f"{'+' if change.change_us > 0 else ''}{duration(change.change_us)}"]

@@ -26,15 +26,16 @@ def write_trace_files(folder: Path, worker: str, linked: LinkedTrace) -> None:
         list(stored)
 
 
+def compress(source: Path, target: Path) -> None:
+    with source.open("rb") as plain, igzip.open(target, "wb", compresslevel=1) as packed:
+        shutil.copyfileobj(plain, packed, 8 << 20)
+
+
 def _store_original(source: Source, target: Path) -> None:
-    if not source.damage and is_gzip(source.path):
-        shutil.copyfile(source.path, target)
+    if not source.damage:
+        (shutil.copyfile if is_gzip(source.path) else compress)(source.path, target)
         return
     with igzip.open(target, "wb", compresslevel=1) as packed:
-        if not source.damage:
-            with source.path.open("rb") as plain:
-                shutil.copyfileobj(plain, packed, 8 << 20)
-            return
         has_events = False
         for piece in cut_into_pieces(source.path):
             document, text, _ = decode_piece(piece, source.path)

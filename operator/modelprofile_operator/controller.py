@@ -13,9 +13,8 @@ from .cluster.events import EventPoster
 from .cluster.store import Store
 from .cluster.writer import Outdated, Refused, Writer
 from .config import Config
-from .kinds import Kind
 from .metrics import Metrics
-from .plan import Patch, Refresh, Refusal
+from .plan import Patch, Refresh, Refusals
 from .queue import WorkQueue
 from .reconcile import reconcile
 
@@ -42,7 +41,7 @@ class Controller:
     async def work_for_ever(self) -> None:
         while True:
             uid = await self.queue.take()
-            began, refusals = time.perf_counter(), dict[Kind, Refusal]()
+            began, refusals = time.perf_counter(), Refusals()
             again_in, failed = None, False
             try:
                 again_in = await self._settle(uid, refusals)
@@ -62,7 +61,7 @@ class Controller:
             self.metrics.reconcile_seconds.observe(time.perf_counter() - began)
             self.queue.finish(uid, again_in, back_off=failed)
 
-    async def _settle(self, uid: str, refusals: dict[Kind, Refusal]) -> float | None:
+    async def _settle(self, uid: str, refusals: Refusals) -> float | None:
         """Return the seconds until the profile next needs a look, if no event comes first."""
         fresh, patched = False, set[str]()
         for _ in range(_MOST_ROUNDS):
@@ -85,5 +84,5 @@ class Controller:
                     fresh |= isinstance(action, Refresh)
                     patched |= {action.target.uid} if isinstance(action, Patch) else set()
             except Refused as refused:
-                refusals[refused.kind] = refused.refusal
+                refusals[refused.action.kind, refused.action.name] = refused.refusal
         raise RuntimeError("its plan does not settle")

@@ -21,6 +21,7 @@ _RESULTS = {
     "latency_p99_seconds": ("latencyP99Ms", 1e-3, "99th percentile of the same."),
     "throughput_samples_per_second": ("throughput", 1, "Throughput of a profile's latest run."),
     "gpu_busy_ratio": ("gpuBusyPercent", 1e-2, "Share of a step in which the GPU did any work."),
+    "tuning_speedup_ratio": ("speedup", 1, "Speedup of the best setting that tuning found."),
     "peak_memory_bytes": ("peakMemoryMiB", 2**20, "Peak memory of a profile's latest run."),
 }
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30)

@@ -17,6 +17,10 @@ class Refusal:
     message: str
 
 
+Refusals = dict[tuple[Kind, str], Refusal]
+"""By the kind and name of the object."""
+
+
 @dataclass
 class Observed:
     profile: Profile
@@ -29,7 +33,8 @@ class Observed:
     """Those of the profile's claims that exist."""
     claims_in_use: frozenset[str] = frozenset()
     """Those that another profile's run needs."""
-    refusals: dict[Kind, Refusal] = field(default_factory=dict)
+    baseline: Profile | None = None
+    refusals: Refusals = field(default_factory=dict)
     fresh: bool = False
     """Whether Jobs and pods were just read from the server, not from the cache."""
 
@@ -39,12 +44,20 @@ class Create:
     kind: Kind
     body: Body
 
+    @property
+    def name(self) -> str:
+        return str(self.body["metadata"]["name"])
+
 
 @dataclass(frozen=True)
 class Patch:
     kind: Kind
     target: Object
     operations: list[Body]
+
+    @property
+    def name(self) -> str:
+        return self.target.name
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,16 @@ from datetime import datetime
 from pydantic import ValidationError
 
 from modelprofile.api.base import describe_errors
+from modelprofile.api.budget import WITHIN_BUDGET
 from modelprofile.api.spec import Spec
-from modelprofile.api.status import Reason, Run, Status
+from modelprofile.api.status import Phase, Reason, Status
 
 from .children.volumes import destination
 from .config import Config
 from .decisions.cleanup import clean_up
 from .decisions.conditions import Aspect, build_conditions
+from .decisions.gate import apply_budget
+from .decisions.history import remember
 from .decisions.progress import Disrupted, Progress
 from .decisions.runs import current_run, next_run
 from .decisions.serving import serve
@@ -35,7 +38,9 @@ def reconcile(observed: Observed, config: Config, now: datetime) -> Plan:
         status = _invalid(error, stored, now)
     else:
         status = _follow_run(observed, spec, stored, config, now, plan)
+        aspects[WITHIN_BUDGET] = apply_budget(observed, spec.budget, status)
         aspects["TensorBoardReady"] = serve(observed, spec, status, config, now, plan)
+    remember(status)
     status.observed_generation = profile.generation
     status.conditions = build_conditions(status, aspects, now)
     plan.status = None if status.to_dict() == stored.to_dict() else status
@@ -57,22 +62,23 @@ def _follow_run(observed: Observed, spec: Spec, stored: Status, config: Config, 
     _record(state, status, now)
     if state.verdict and state.verdict.folder:
         status.results_path = f"{output.path}/{state.verdict.folder}"
+        status.results_sub_path = output.within_claim(state.verdict.folder)
     return status
 
 
 def _invalid(error: ValidationError, stored: Status, now: datetime) -> Status:
-    run = Run(number=stored.run.number + 1 if stored.run else 1, fingerprint="", timeouts=[])
-    status = Status(run=run, conditions=stored.conditions)
+    status = next_run(None, stored)
     _record(failed(Reason.INVALID_SPEC, f"{quote(describe_errors(error, 'spec'))}. Correct the manifest."), status, now)
     return status
 
 
 def _record(state: State, status: Status, now: datetime) -> None:
     status.phase, status.reason, status.message = state.phase, state.reason, state.message
-    if not status.finished:
+    if state.phase not in (Phase.SUCCEEDED, Phase.FAILED):
         return
     status.completion_time = state.ended_at or now
-    status.summary = state.verdict.summary if state.verdict else None
+    if state.phase is Phase.SUCCEEDED and state.verdict and status.run:
+        status.summary, status.run.headline = state.verdict.summary, state.message
     if status.start_time:
         minutes, seconds = divmod(max(0, int((status.completion_time - status.start_time).total_seconds())), 60)
         hours, minutes = divmod(minutes, 60)

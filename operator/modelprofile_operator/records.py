@@ -37,6 +37,7 @@ class Profile(Object):
     status: str
     """Both as JSON, which takes a tenth of the memory of models."""
     claims: tuple[str, ...]
+    baseline: str | None
     active: bool
     """Whether a run holds, or is about to want, its claims."""
 
@@ -85,6 +86,8 @@ class Container:
 @dataclass(slots=True)
 class Pod(Object):
     job_uid: str | None
+    is_first: bool
+    """Of the run's nodes; it alone reports success."""
     created: datetime | None
     node: str | None
     phase: str
@@ -157,9 +160,12 @@ def _conditions(body: Body) -> dict[str, Body]:
 def _profile(identity: _Identity, body: Body) -> Profile:
     spec, status, generation = body.get("spec", {}), body.get("status", {}), body["metadata"]["generation"]
     claims = [volume.get("claimName") for volume in spec.get("volumes", ())] + [status.get("resultsClaim")]
-    active = status.get("phase") in ("Pending", "Running") and "jobName" in status
+    active = "jobName" in status and "completionTime" not in status
+    baseline = spec.get("budget", {}).get("baseline", {}).get("profile")
     seen, named = status.get("observedGeneration") == generation, tuple(filter(None, claims))
-    return Profile(*identity, identity[0], generation, seen, json.dumps(spec), json.dumps(status), named, active)
+    return Profile(
+        *identity, identity[0], generation, seen, json.dumps(spec), json.dumps(status), named, baseline, active
+    )
 
 
 def _job(identity: _Identity, body: Body) -> Job | None:
@@ -190,6 +196,7 @@ def _pod(identity: _Identity, body: Body) -> Pod | None:
         *identity,
         owner,
         _controller(body, kinds.JOB.name),
+        body["metadata"].get("annotations", {}).get("batch.kubernetes.io/job-completion-index", "0") == "0",
         _time(body["metadata"].get("creationTimestamp")),
         body["spec"].get("nodeName"),
         status.get("phase", "Pending"),

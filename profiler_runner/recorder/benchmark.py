@@ -1,11 +1,15 @@
 """Times the workload before any profiler has run, since a process stays slower afterwards."""
 
+import itertools
 import math
 import statistics
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from time import perf_counter
-from typing import Any
+
+from .agreement import Agree, alone
+from .scratch import Json
 
 Call = Callable[[], object]
 
@@ -15,76 +19,110 @@ _SETTLING_SECONDS = 60.0
 _WINDOW_SECONDS = 0.1
 _WINDOW_CALLS = 3
 _WARMUP_SECONDS = 5.0
-_FEWEST_CALLS = 6
+FEWEST_CALLS = 6
 _TOLERANCE = 0.1
 _ATTEMPTS = 3
 # A longer measurement outweighs its own start, and is too costly to repeat.
 _LONGEST_REPEATED_SECONDS = 15.0
+_PARTS = 10
+_MOST_MARKS = 1000
 
 
 @dataclass
 class Timings:
     latencies: list[float]
     seconds: float
+    ended_at: float
+    """Since 1970."""
+
+    def marks(self) -> list[tuple[float, int]]:
+        elapsed = [0.0, *itertools.accumulate(self.latencies)]
+        scale, count = self.seconds / (elapsed[-1] or 1), len(self.latencies)
+        steps = (*range(0, count, math.ceil(count / _MOST_MARKS)), count)
+        return [(self.ended_at - self.seconds + elapsed[step] * scale, step) for step in steps]
+
+    def describe(self, batch_size: int | None, warmup_calls: int) -> Json:
+        ordered = sorted(1000 * latency for latency in self.latencies)
+        percentiles = {f"p{rank}": percentile(ordered, rank) for rank in (50, 90, 95, 99)}
+        parts = min(_PARTS, len(ordered))
+        edges = [len(ordered) * part // parts for part in range(parts + 1)]
+        medians = [1000 * statistics.median(self.latencies[start:end]) for start, end in itertools.pairwise(edges)]
+        return {
+            "latencyMs": {**percentiles, "min": ordered[0], "max": ordered[-1], "mean": statistics.fmean(ordered)},
+            "spreadPercent": 100 * statistics.stdev(medians) / percentiles["p50"] if parts > 1 else None,
+            "throughput": batch_size * len(ordered) / self.seconds if batch_size else None,
+            "batchSize": batch_size,
+            "calls": len(ordered),
+            "warmupCalls": warmup_calls,
+            "stable": self.steady,
+        }
+
+    @property
+    def steady(self) -> bool:
+        third = max(1, len(self.latencies) // 3)
+        return _agree([statistics.median(self.latencies[:third]), statistics.median(self.latencies[-third:])])
 
 
-def time_calls(call: Call, calls: int, seconds: float = 0.0) -> Timings:
-    """Call at least `calls` times and for at least `seconds`."""
+def rounds(calls: int, seconds: float, agree: Agree) -> Iterator[int]:
+    """Numbers of calls that add up to at least `calls` and `seconds`; ranks confer only between them."""
+    began, done, planned = perf_counter(), 0, calls
+    while planned:
+        yield planned
+        done += planned
+        elapsed = perf_counter() - began
+        planned = agree(min(done, math.ceil((seconds - elapsed) * done / elapsed)) if 0 < elapsed < seconds else 0)
+
+
+def time_calls(call: Call, calls: int, seconds: float = 0.0, agree: Agree = alone) -> Timings:
     latencies: list[float] = []
-    began = now = perf_counter()
-    while len(latencies) < calls or now - began < seconds:
-        before = perf_counter()
-        call()
-        now = perf_counter()
-        latencies.append(now - before)
-    return Timings(latencies, now - began)
+    total = 0.0
+    for count in rounds(calls, seconds, agree):
+        began = now = perf_counter()
+        for _ in range(count):
+            before = perf_counter()
+            call()
+            now = perf_counter()
+            latencies.append(now - before)
+        total += now - began
+    return Timings(latencies, total, time.time())
 
 
-def warm_up(call: Call) -> int:
+def warm_up(call: Call, agree: Agree = alone) -> int:
     """Call until three windows in a row agree, or time is up; return the number of calls."""
     calls, deadline = 0, perf_counter() + _SETTLING_SECONDS
-    while calls < _SETTLING_CALLS and perf_counter() < deadline:
+    while calls < _SETTLING_CALLS and agree(int(perf_counter() < deadline)):
         call()
         calls += 1
     medians: list[float] = []
     deadline = perf_counter() + _WARMUP_SECONDS
-    while (len(medians) < 3 or not _agree(medians[-3:])) and perf_counter() < deadline:
-        window = time_calls(call, _WINDOW_CALLS, _WINDOW_SECONDS).latencies
+    while agree(int((len(medians) < 3 or not _agree(medians[-3:])) and perf_counter() < deadline)):
+        window = time_calls(call, _WINDOW_CALLS, _WINDOW_SECONDS, agree).latencies
         medians.append(statistics.median(window))
         calls += len(window)
     return calls
 
 
-def measure(call: Call, batch_size: int, seconds: float, requests: int | None) -> dict[str, Any]:
-    warmup_calls = warm_up(call)
+def extent(benchmark: Json) -> tuple[int, float]:
+    """The fewest calls and seconds to measure."""
+    return (benchmark["requests"], 0.0) if "requests" in benchmark else (FEWEST_CALLS, benchmark["durationSeconds"])
+
+
+def measure(call: Call, benchmark: Json, agree: Agree = alone) -> tuple[Timings, int]:
+    """The timings, and how many calls came before them."""
+    warmup_calls = warm_up(call, agree)
     for attempt in range(1, _ATTEMPTS + 1):
-        timings = time_calls(call, requests) if requests else time_calls(call, _FEWEST_CALLS, seconds)
-        stable = _is_steady(timings.latencies)
-        if stable or attempt == _ATTEMPTS or timings.seconds > _LONGEST_REPEATED_SECONDS:
+        timings = time_calls(call, *extent(benchmark), agree)
+        if agree(int(timings.steady or attempt == _ATTEMPTS or timings.seconds > _LONGEST_REPEATED_SECONDS)):
             break
         warmup_calls += len(timings.latencies)
-    ordered = sorted(1000 * latency for latency in timings.latencies)
-    percentiles = {f"p{rank}": _percentile(ordered, rank) for rank in (50, 90, 95, 99)}
-    return {
-        "latencyMs": {**percentiles, "min": ordered[0], "max": ordered[-1], "mean": statistics.fmean(ordered)},
-        "throughput": batch_size * len(ordered) / timings.seconds,
-        "batchSize": batch_size,
-        "calls": len(ordered),
-        "warmupCalls": warmup_calls,
-        "stable": stable,
-    }
+    return timings, warmup_calls
+
+
+def percentile(ordered: list[float], rank: float) -> float:
+    position = (len(ordered) - 1) * rank / 100
+    below, above = ordered[math.floor(position)], ordered[math.ceil(position)]
+    return below + (above - below) * (position % 1)
 
 
 def _agree(medians: list[float]) -> bool:
     return max(medians) <= min(medians) * (1 + _TOLERANCE)
-
-
-def _is_steady(latencies: list[float]) -> bool:
-    third = max(1, len(latencies) // 3)
-    return _agree([statistics.median(latencies[:third]), statistics.median(latencies[-third:])])
-
-
-def _percentile(ordered: list[float], rank: float) -> float:
-    position = (len(ordered) - 1) * rank / 100
-    below, above = ordered[math.floor(position)], ordered[math.ceil(position)]
-    return below + (above - below) * (position % 1)

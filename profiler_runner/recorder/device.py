@@ -5,38 +5,50 @@ import re
 import resource
 import sys
 from pathlib import Path
-from typing import Any
 
 import torch
 
-from .failure import RecordingError, failing_as
-from .scratch import Plan
-
-_GPU_REMEDY = "Check the node's driver and device plugin and that the image has a GPU build of torch, or set gpus: 0."
+from .failure import GPU_REMEDY, RecordingError, failing_as
+from .scratch import Plan, Recording
 
 
-def choose_device(plan: Plan) -> torch.device:
-    if plan.gpus and torch.cuda.is_available():
-        with failing_as("GpuUnavailable", "The GPU could not be used", _GPU_REMEDY):
-            torch.ones(1, device="cuda").item()
-        return torch.device("cuda")
-    if plan.gpus and not plan.cpu_if_no_gpu:
-        raise RecordingError(
-            "GpuUnavailable", f"The run asked for a GPU, but torch {torch.__version__} sees none. {_GPU_REMEDY}"
-        )
-    if plan.gpus:
-        print("No GPU is available here, so this profile is of the CPU.")
-    return torch.device("cpu")
+def require_gpu_if_asked(plan: Plan) -> bool:
+    """Whether there is a GPU to use."""
+    available = bool(plan.gpus) and torch.cuda.is_available()
+    if plan.gpus and not available and not plan.cpu_if_no_gpu:
+        message = f"The run asked for a GPU, but torch {torch.__version__} sees none. {GPU_REMEDY}"
+        raise RecordingError("GpuUnavailable", message)
+    return available
 
 
-def describe_environment(device: torch.device, plan: Plan) -> dict[str, Any]:
-    on_gpu = device.type == "cuda"
-    return {
-        "device": torch.cuda.get_device_name(device) if on_gpu else f"CPU ({_processor()})",
-        "gpus": min(plan.gpus, torch.cuda.device_count()) if on_gpu else 0,
+def choose_device(plan: Plan, index: int = 0) -> torch.device:
+    if not require_gpu_if_asked(plan):
+        return torch.device("cpu")
+    if index >= torch.cuda.device_count():
+        message = f"The run asked for {plan.gpus} GPUs, but torch sees {torch.cuda.device_count()}. Lower gpus."
+        raise RecordingError("GpuUnavailable", message)
+    with failing_as("GpuUnavailable", "The GPU could not be used", GPU_REMEDY):
+        torch.cuda.set_device(index)
+        torch.ones(1, device="cuda").item()
+    return torch.device("cuda", index)
+
+
+def describe_device(recording: Recording, device: torch.device, plan: Plan, step_source: str) -> None:
+    gpus = min(plan.gpus, torch.cuda.device_count()) if device.type == "cuda" else 0
+    recording.environment = {
+        "device": torch.cuda.get_device_name(device) if gpus else f"CPU ({_processor()})",
+        "gpus": gpus,
         "torchVersion": str(torch.__version__),
         "threads": torch.get_num_threads(),
+        "stepSource": step_source,
     }
+    indices = {*range(gpus), device.index or 0} if gpus else ()
+    recording.gpu_ids = [str(getattr(torch.cuda.get_device_properties(index), "uuid", "")) for index in indices]
+
+
+def synchronise(device: torch.device) -> None:
+    if device.type == "cuda":
+        torch.cuda.synchronize(device)
 
 
 def peak_memory_mib(device: torch.device) -> float:

@@ -1,105 +1,125 @@
-"""Runs the recording in a child process, so that a crash or a hang still leaves a log and an explanation."""
+"""Runs the workload in child processes, so that a crash or a hang still leaves a log and an explanation."""
 
 import contextlib
-import faulthandler
-import fcntl
 import os
-import re
 import signal
 import subprocess
-import sys
-import threading
-from pathlib import Path
-from typing import IO
+import time
 
+from .hardware import Sampler, open_gpus
+from .launch import plan_launch
+from .log import Log
+from .roster import running_pythons
 from .scratch import Ending, Scratch, save
 
-_CHILD_FLAG = "--child"
 _GRACE_SECONDS = 3
-_LOG_BYTES = 64 << 20
-_KINETO_CHATTER = re.compile(rb"^(STAGE|USDT):\d{4}-.*\n", re.MULTILINE)
+_CLEAN_UP_SECONDS = 20
+# A rank that is done waits this long for one that may never be, such as a pipeline stage that needs it.
+_PATIENCE_WITH_RANKS = 120
+_POLL_SECONDS = 0.1
 
 
-def main() -> int:
-    """Usage: python3 SCRATCH/program [TERMINATION_LOG MESSAGE]"""
-    program, *arguments = sys.argv
-    scratch = Scratch(Path(program).resolve().parent)
-    if arguments == [_CHILD_FLAG]:
-        from .session import record
-
-        # On a timeout, the log shows where the workload was.
-        faulthandler.register(signal.SIGTERM, chain=True)
-        faulthandler.enable()
-        exit_code = record(scratch)
-        sys.stdout.flush()
-        # Unloading torch takes a while, and a thread that the model left running would hold the GPU.
-        os._exit(exit_code)
-
-    # Locked before it gets its name: whoever can then take the lock knows that we have ended, however we did.
-    unnamed = scratch.lock.with_suffix(".part")
-    with unnamed.open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        unnamed.replace(scratch.lock)
-        if arguments:
-            Path(arguments[0]).write_text(arguments[1])
-        ending = _supervise([sys.executable, "-u", "-B", program, _CHILD_FLAG], scratch)
-        save(scratch.ending, ending)
-    return ending.exit_code if ending.exit_code >= 0 else 128 - ending.exit_code
+class Interrupted(BaseException):
+    pass
 
 
-def _supervise(command: list[str], scratch: Scratch) -> Ending:
-    ending = Ending(exit_code=0)
-    child = subprocess.Popen(
-        command,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        start_new_session=True,
-        # By default Kineto keeps quiet about CUPTI's errors, which are why kernels go missing.
-        env={"KINETO_LOG_LEVEL": "3", **os.environ},
-    )
+class Supervisor:
+    def __init__(self, scratch: Scratch) -> None:
+        self._scratch, self._plan = scratch, scratch.read_plan()
+        self._ending, self._log = Ending(exit_code=1), Log(scratch.log)
+        self._child: subprocess.Popen[bytes] | None = None
+        self._deadline = time.monotonic() + self._plan.timeout_seconds
 
-    def kill_all() -> None:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(child.pid, signal.SIGKILL)
+    def run(self) -> Ending:
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, self._interrupt)
+        self._log.start()
+        try:
+            self._record()
+            self._tune()
+        except Interrupted:
+            self._ending.interrupted, self._ending.exit_code = True, -signal.SIGTERM
+        self._signal_all(signal.SIGKILL)
+        self._log.close(_GRACE_SECONDS)
+        self._ending.log_error = self._log.error
+        return self._ending
 
-    def interrupt(*_: object) -> None:
-        ending.interrupted = True
-        kill_all()
+    def _interrupt(self, *_: object) -> None:
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, signal.SIG_IGN)
+        raise Interrupted
 
-    def time_out(*_: object) -> None:
-        if ending.timed_out:
-            kill_all()
-        else:
-            ending.timed_out = True
-            os.kill(child.pid, signal.SIGTERM)
-            signal.alarm(_GRACE_SECONDS)
+    def _record(self) -> None:
+        launch, sampler = plan_launch(self._plan), Sampler(open_gpus() if self._plan.gpus else [])
+        self._scratch.pythons.mkdir(exist_ok=True)
+        try:
+            self._child = child = subprocess.Popen(
+                launch.command,
+                env=launch.environment,
+                cwd=launch.folder,
+                stdin=subprocess.DEVNULL,
+                stdout=self._log.inlet,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        except OSError as error:
+            self._ending.error = f"{error.filename}: {error.strerror}"
+            return
+        sampler.start()
+        stops_early, first_done = self._plan.script and not self._plan.script["runToEnd"], None
+        while not _ends_within(child, _POLL_SECONDS):
+            if time.monotonic() > self._deadline:
+                self._ending.timed_out = True
+                self._signal_all(signal.SIGTERM)
+                _ends_within(child, _GRACE_SECONDS)
+                break
+            if stops_early and (done := self._ranks_done()) is not None:
+                first_done = first_done or time.monotonic()
+                if done or time.monotonic() > first_done + _PATIENCE_WITH_RANKS:
+                    self._stop_script(child)
+                    break
+        self._signal_all(signal.SIGKILL)
+        exit_code = child.wait()
+        self._ending.exit_code = 0 if self._ending.stopped else exit_code
+        save(self._scratch.hardware, sampler.finish())
 
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, interrupt)
-    signal.signal(signal.SIGALRM, time_out)
-    signal.alarm(scratch.read_plan().timeout_seconds)
-    copier = threading.Thread(target=_copy_output, args=(child.stdout, scratch.log, ending), daemon=True)
-    copier.start()
-    ending.exit_code = child.wait()
-    signal.alarm(0)
-    kill_all()
-    copier.join(_GRACE_SECONDS)
-    return ending
+    def _ranks_done(self) -> bool | None:
+        """None while no rank is done; then whether all are."""
+        recordings = self._scratch.read_recordings()
+        done = [recording for recording in recordings if recording.complete]
+        at_work = any(not (recording.complete or recording.exited or recording.failure) for recording in recordings)
+        return len(done) >= done[0].local_ranks and not at_work if done else None
+
+    def _stop_script(self, child: "subprocess.Popen[bytes]") -> None:
+        """Each rank raises SystemExit, so that its clean-up runs."""
+        self._log.say("Traced; stopping the script")
+        self._ending.stopped = True
+        if child.pid not in running_pythons(self._scratch):
+            child.terminate()  # A shell would take the exit for success, and go on to its next command.
+        self._scratch.stop.touch()
+        deadline = time.monotonic() + _CLEAN_UP_SECONDS
+        while time.monotonic() < deadline and (child.poll() is None or running_pythons(self._scratch)):
+            time.sleep(_POLL_SECONDS / 5)
+
+    def _tune(self) -> None:
+        recordings = self._scratch.read_recordings()
+        if self._plan.tuning["enabled"] and self._ending.exit_code == 0 and recordings:
+            from .tuning.search import Search
+
+            deadline = min(time.monotonic() + self._plan.tuning["timeLimitSeconds"], self._deadline - _GRACE_SECONDS)
+            Search(self._scratch, self._plan, recordings[0], self._log, deadline).run()
+
+    def _signal_all(self, number: int) -> None:
+        """torchrun gives each rank a session of its own, so the process group is not all."""
+        if self._child:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._child.pid, number)
+            for pid in running_pythons(self._scratch):
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, number)
 
 
-def _copy_output(pipe: IO[bytes], log: Path, ending: Ending) -> None:
-    """Copy to our own output and to the log, which keeps its start and its latest part when it grows too long."""
-    with log.open("wb", buffering=0) as file:
-        while chunk := os.read(pipe.fileno(), 1 << 16):
-            chunk = _KINETO_CHATTER.sub(b"", chunk)
-            try:
-                if file.tell() > _LOG_BYTES:
-                    file.truncate(file.seek(_LOG_BYTES // 2))
-                    file.write(b"\n[output left out]\n")
-                file.write(chunk)
-            except OSError as error:
-                ending.log_error = str(error)
-            with contextlib.suppress(BrokenPipeError):
-                sys.stdout.buffer.write(chunk)
-                sys.stdout.buffer.flush()
+def _ends_within(child: "subprocess.Popen[bytes]", seconds: float) -> bool:
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        child.wait(seconds)
+    return child.returncode is not None

@@ -1,6 +1,7 @@
-"""Runs torch.profiler over the workload."""
+"""Runs torch.profiler and puts its traces in scratch."""
 
-import itertools
+import mmap
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -8,33 +9,69 @@ from typing import Any
 import torch
 from torch.profiler import ProfilerActivity, profile, record_function, schedule
 
+from .scratch import Json
+
 OWN_WAIT = "modelprofile::wait"
 """Marks the recorder's synchronisation, so that the analysis does not blame it on the model."""
 
 
-def record_traces(call: Callable[[], object], device: torch.device, settings: dict[str, Any], folder: Path) -> None:
-    on_gpu = device.type == "cuda"
-    cycles = itertools.count(1)
-    folder.mkdir(exist_ok=True)
+class OwnProfiler(profile):
+    """Tells ours from a profiler that a script made itself."""
 
-    def export(profiler: profile) -> None:
-        partial = folder / "trace.part"
-        profiler.export_chrome_trace(str(partial))
-        partial.replace(folder / f"rank0.{next(cycles)}.pt.trace.json")
 
-    cycle = {name: settings[name] for name in ("wait", "warmup", "active")}
-    with profile(
-        activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA] if on_gpu else [ProfilerActivity.CPU],
-        schedule=schedule(**cycle, repeat=settings["repeat"]),
-        on_trace_ready=export,
+def new_profiler(settings: Json, device: torch.device, **options: Any) -> OwnProfiler:
+    # Hints from torch about how we call it, on which the user cannot act.
+    warnings.filterwarnings("ignore", message=".*(Profiler clears events|with_modules|Profiler won't be using warmup)")
+    return OwnProfiler(
+        activities=[ProfilerActivity.CPU, *([ProfilerActivity.CUDA] if device.type == "cuda" else [])],
         record_shapes=settings["recordShapes"],
         profile_memory=settings["profileMemory"],
         with_stack=settings["withStack"],
         with_modules=settings["withStack"],
-    ) as profiler:
-        for _ in range(sum(cycle.values()) * settings["repeat"]):
-            call()
-            if on_gpu:
+        **options,
+    )
+
+
+def scheduled_profiler(settings: Json, device: torch.device, folder: Path, worker: str) -> tuple[OwnProfiler, int]:
+    """A profiler that saves each cycle, and the number of steps that its schedule takes."""
+    cycle = {name: settings[name] for name in ("wait", "warmup", "active")}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        steps = schedule(**cycle, repeat=settings["repeat"])
+    profiler = new_profiler(
+        settings, device, schedule=steps, on_trace_ready=lambda ready: export(ready, folder, worker)
+    )
+    return profiler, sum(cycle.values()) * settings["repeat"]
+
+
+def export(profiler: profile, folder: Path, worker: str) -> Path:
+    folder.mkdir(exist_ok=True)
+    partial = folder / f"{worker}.part"
+    profiler.export_chrome_trace(str(partial))
+    return partial.replace(folder / f"{worker}.{len(traces_of(folder, worker)) + 1}.pt.trace.json")
+
+
+def traces_of(folder: Path, worker: str) -> list[Path]:
+    return list(folder.glob(f"{worker}.*.pt.trace.json"))
+
+
+def unmark_step(folder: Path, worker: str, step: int) -> None:
+    """A step that the script's end cut off must not count as a short one."""
+    for trace in traces_of(folder, worker):
+        with trace.open("r+b") as file, mmap.mmap(file.fileno(), 0) as content:
+            while (at := content.find(b'"ProfilerStep#%d"' % step)) >= 0:
+                content[at : at + 13] = b'"Unfinished  '
+
+
+def record_traces(
+    step: Callable[[], object], device: torch.device, settings: Json, folder: Path, worker: str
+) -> profile:
+    profiler, steps = scheduled_profiler(settings, device, folder, worker)
+    with profiler:
+        for _ in range(steps):
+            step()
+            if device.type == "cuda":
                 with record_function(OWN_WAIT):
                     torch.cuda.synchronize()
             profiler.step()
+    return profiler

@@ -3,7 +3,6 @@
 import time
 
 import pytest
-import torch
 from torch.profiler import ProfilerActivity, profile, schedule
 from torch.utils.data import DataLoader, Dataset
 

@@ -7,8 +7,8 @@ from hack.cluster.cluster import SYSTEM_NAMESPACE
 from hack.cluster.kubectl import KubectlError, wait_for
 from hack.cluster.local_operator import LocalOperator, install_chart
 from hack.tools import CHART, ROOT
-from tests.namespace import Namespace
 from tests.control_plane.test_runs import MODEL, timed_out
+from tests.namespace import Namespace
 
 
 def may(plane, verb, resource, release="modelprofile"):

@@ -39,7 +39,9 @@ def ended(message="", exit_code=0, reason=""):
 def pod(publish, profile=None, phase="Running", reason="", disrupted=False):
     prepare = ended() if profile or publish.ended else Container()
     containers = prepare, profile or ended(RECORDER_STARTED), publish
-    return Pod("pod", "n", "pod", 1, False, "u", "j", NOW, "node", phase, reason, "why", None, disrupted, *containers)
+    return Pod(
+        "pod", "n", "pod", 1, False, "u", "j", True, NOW, "node", phase, reason, "why", None, disrupted, *containers
+    )
 
 
 def plan_for(the_pod, after=0, **changes):

@@ -7,27 +7,28 @@ import pytest
 from modelprofile.analysis.reading import pieces
 from modelprofile.report.folder import new_results_folder
 from modelprofile.report.unannounced import unannounced
+from modelprofile.storage import Location
 from tests.commands import analyze, modelprofile, only_run
 from tests.trace_builder import steps_of, training_step
 
 
 def test_a_folder_that_fails_leaves_nothing(tmp_path):
-    with pytest.raises(OSError, match="full"), new_results_folder(tmp_path, "run") as folder:
+    with pytest.raises(OSError, match="full"), new_results_folder(Location(tmp_path), "run") as folder:
         (folder / "report.json").touch()
         raise OSError("full")
     assert list(tmp_path.iterdir()) == []
 
 
 def test_results_are_never_overwritten(tmp_path):
-    with new_results_folder(tmp_path, "run") as folder:
+    with new_results_folder(Location(tmp_path), "run") as folder:
         (folder / "report.json").write_text("first")
-    with pytest.raises(OSError), new_results_folder(tmp_path, "run") as folder:
+    with pytest.raises(OSError), new_results_folder(Location(tmp_path), "run") as folder:
         (folder / "report.json").write_text("second")
     assert (only_run(tmp_path) / "report.json").read_text() == "first"
 
 
 def test_tensorboard_cannot_find_an_unfinished_file(tmp_path):
-    with new_results_folder(tmp_path, "run") as folder:
+    with new_results_folder(Location(tmp_path), "run") as folder:
         for name in ("a.pt.trace.json.gz", "events.out.tfevents.1"):
             unannounced(folder / name).touch()
         assert [*tmp_path.rglob("*.pt.trace.json*"), *tmp_path.rglob("*tfevents*")] == []

@@ -36,7 +36,7 @@ def test_spellings_of_one_config_agree(tmp_path, content):
     [
         ({"model_platform": "tensorflow"}, "not tensorflow"),
         ({"inputs": [{"data_type": "string", "shape": [1]}]}, r"inputs\[0\].data_type"),
-        ({"inputs": [{"data_type": "float", "shape": [-1, 3]}]}, r"inputs\[0\].shape\[0\]"),
+        ({"inputs": [{"data_type": "float", "shape": [-2, 3]}]}, r"inputs\[0\].shape\[0\]"),
     ],
 )
 def test_a_bad_config_names_its_field(tmp_path, change, words):

@@ -15,7 +15,8 @@ def measure(monkeypatch):
             now[0] += seconds_of_call(calls[0])
 
         monkeypatch.setattr(benchmark, "perf_counter", lambda: now[0])
-        return benchmark.measure(call, batch_size=8, seconds=3, requests=requests)
+        timings, warmup_calls = benchmark.measure(call, {"requests": requests} if requests else {"durationSeconds": 3})
+        return timings.describe(8, warmup_calls)
 
     return measure
 

@@ -1,29 +1,11 @@
 """publish on what a recorder with a GPU would leave."""
 
-import json
 
 import pytest
 
-from modelprofile.api.run import VERDICT_BYTES, Request, Verdict
-from modelprofile.api.spec import Spec
+from modelprofile.api.run import VERDICT_BYTES, Verdict
 from modelprofile.report.summary import summarise
-from profiler_runner.publish import publish
-from tests.commands import factory
 from tests.trace_builder import steps_of, training_step
-
-
-@pytest.fixture
-def publish_trace(tmp_path):
-    def publish_trace(content):
-        scratch = tmp_path / "scratch"
-        (scratch / "traces").mkdir(parents=True)
-        (scratch / "traces" / "rank0.1.pt.trace.json").write_bytes(content)
-        environment = {"device": "Test GPU", "gpus": 1, "torchVersion": "2", "threads": 1}
-        (scratch / "recording.json").write_text(json.dumps({"environment": environment, "complete": True}))
-        spec = Spec.model_validate({"model": factory("linear")})
-        return publish(Request.for_spec(spec, profile="p", run="r", scratch=scratch, output=tmp_path / "out"))[0]
-
-    return publish_trace
 
 
 @pytest.mark.parametrize("step", [lambda trace: trace.compute(10, lost=True), lambda trace: trace.load_batch(10)])

@@ -104,3 +104,53 @@ def alone(marks):
         Path(marks, f"doubled-{os.environ['PROFILE_UID']}").touch()
     print("run of", os.environ["PROFILE_UID"], os.environ["RUN_ID"])
     return linear()
+
+
+def checking(expected):
+    """Takes its inputs only by name, and checks the range and batch size of each."""
+
+    def model(**inputs):
+        assert {name: [len(each), int(each.min()), int(each.max().ceil())] for name, each in inputs.items()} == expected
+
+    return model
+
+
+def with_a_slow_rank(rank, seconds=0.03, failing=False):
+    def on_call(call):
+        if os.environ["RANK"] == str(rank):
+            time.sleep(seconds)
+            assert not (failing and call == 10), "this rank is broken"
+
+    return _counting(on_call)
+
+
+def spinning():
+    """Keeps two threads busy, whatever the CPU limit."""
+    torch.set_num_threads(2)
+    matrix = torch.randn(512, 512)
+    return lambda _: matrix @ matrix
+
+
+class Sensitive(torch.nn.Module):
+    """Ten times quicker in bfloat16, which `offset` can make wrong; `mishap` strikes it on one thread."""
+
+    def __init__(self, offset=0.0, mishap=None):
+        super().__init__()
+        self.layer, self.offset, self.mishap = linear(), offset, mishap
+
+    @torch.compiler.disable
+    def forward(self, values):
+        time.sleep(0.001 if values.dtype == torch.bfloat16 else 0.01)
+        if self.mishap and torch.get_num_threads() == 1:
+            {
+                "crash": lambda: ctypes.string_at(0),
+                "hang": lambda: time.sleep(3600),
+                "memory": lambda: torch.empty(1 << 50),
+            }[self.mishap]()
+        return self.layer(values) + self.offset
+
+
+def sleeping_per_sample():
+    model = linear()
+    model.register_forward_pre_hook(lambda _, inputs: time.sleep(0.01 + len(inputs[0]) / 4000))
+    return model

@@ -1,4 +1,4 @@
-# Wave 0: a new model file starts a new run.
+# Wave 0: a new model path starts a new run, which must be no slower than the last one that passed.
 apiVersion: modelprofile.dev/v1alpha1
 kind: ModelProfile
 metadata:
@@ -12,3 +12,7 @@ spec:
       - {shape: [1, 3, 224, 224]}
   volumes:
     - {claimName: model-pvc, mountPath: /data}
+  budget:
+    maxLatencyP99Ms: 50
+    maxSlowdownPercent: 10
+    baseline: {lastPassing: true}

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ...api.report import Finding, Report
 from ..worker import Examined
-from . import gpu, host, loader, ranks, trace
+from . import gpu, hardware, host, loader, ranks, trace
 from .case import Case
 
 _PER_RANK: tuple[Callable[[Case], Finding | None], ...] = (
@@ -24,12 +24,19 @@ _ACROSS_RANKS: tuple[Callable[[list[Case]], Finding | None], ...] = (
     ranks.exposed_communication,
     ranks.idle_gpus,
 )
+_WITHOUT_TRACES: tuple[Callable[[Report], Finding | None], ...] = (
+    loader.untraced_loader_restart,
+    hardware.cpu_throttled,
+    hardware.gpu_throttled,
+    hardware.gpu_shared,
+)
 
 
 def diagnose(workers: list[Examined], report: Report) -> list[Finding]:
     """Findings, the costliest first; those of low confidence come after the others."""
     cases = [Case(each.worker, each.symptoms, report) for each in workers]
     findings = [finding for check in _ACROSS_RANKS if cases and (finding := check(cases))]
+    findings += filter(None, (untraced(report) for untraced in _WITHOUT_TRACES))
     for check in _PER_RANK:
         if found := [(case.worker.rank, finding) for case in cases if (finding := check(case))]:
             rank, worst = max(found, key=lambda pair: pair[1].step_share or 0)

@@ -27,11 +27,20 @@ class Case:
         return len(self.worker.steps) or 1
 
     @property
+    def untraced_known(self) -> bool:
+        """Concurrent calls take longer than the single ones that were traced, and a script's own steps may differ."""
+        benchmark, environment = self.report.benchmark, self.report.environment
+        return bool(
+            benchmark and benchmark.concurrency == 1 and not (environment and environment.step_source == "OwnProfiler")
+        )
+
+    @property
     def step_us(self) -> float:
         """How long a step takes without the profiler, where that was measured and is shorter."""
         traced = self.worker.elapsed_us / self.step_count
-        if not self.report.benchmark or not self.worker.steps:
+        if not self.untraced_known or not self.worker.steps:
             return traced
+        assert self.report.benchmark
         return max(min(traced, self.report.benchmark.latency_ms.mean * 1000), traced - self._host_us / self.step_count)
 
     @property
@@ -58,7 +67,7 @@ class Case:
     def finding(self, name: str, cost_us: float, evidence: str, fix: str, *, by_tracing: bool = False) -> Finding:
         """`by_tracing` marks a cost that tracing itself can cause."""
         confidence: Confidence = "High"
-        if len(self.worker.steps) < 3 or (by_tracing and not self.report.benchmark):
+        if len(self.worker.steps) < 3 or (by_tracing and not self.untraced_known):
             confidence = "Medium"
         if self.kernels_missing or (by_tracing and not self.worker.steps):
             confidence = "Low"

@@ -1,7 +1,10 @@
 """Findings about the DataLoader."""
 
-from ...api.report import Finding
+from ...api.report import Finding, LoaderStarts, Report
 from .case import WORTH_FIXING, Case, duration
+
+_WORTH_PERSISTING = WORTH_FIXING / 2
+_RESTART_FIX = "Keep the workers between epochs: DataLoader(..., persistent_workers=True)."
 
 
 def input_bound(case: Case) -> Finding | None:
@@ -20,12 +23,42 @@ def input_bound(case: Case) -> Finding | None:
 def loader_restart(case: Case) -> Finding | None:
     restarts = case.symptoms.restarts
     stalled = restarts.loader_us + restarts.host_us
-    if not restarts.repeated or case.share(stalled) < WORTH_FIXING / 2:
+    # The untraced steps are many more, so their word counts where there is one.
+    if _loader_starts(case.report) or not restarts.repeated or case.share(stalled) < _WORTH_PERSISTING:
         return None
-    return case.finding(
-        "LoaderRestart",
-        stalled,
-        f"The DataLoader starts new workers for each epoch, which stalls its first batch for "
-        f"{duration(stalled / restarts.count)}; seen {restarts.count} time(s) in {case.step_count} steps.",
-        "Keep the workers between epochs: DataLoader(..., persistent_workers=True).",
+    seen = f"seen {restarts.count} time(s) in {case.step_count} traced steps"
+    return case.finding("LoaderRestart", stalled, _restart_evidence(stalled / restarts.count, seen), _RESTART_FIX)
+
+
+def untraced_loader_restart(report: Report) -> Finding | None:
+    if not report.benchmark or not (starts := _loader_starts(report)):
+        return None
+    steps, step_ms = report.benchmark.calls, report.benchmark.latency_ms.mean
+    if starts.repeats:
+        share = starts.repeats * starts.stall_ms / (steps * step_ms)
+        seen = f"seen {starts.repeats} time(s) in {steps} untraced steps"
+    elif starts.batches_per_epoch:
+        share = starts.stall_ms / (starts.stall_ms + starts.batches_per_epoch * step_ms)
+        seen = f"seen in the first epoch, which has {starts.batches_per_epoch} batches"
+    else:
+        return None
+    return (
+        Finding(
+            id="LoaderRestart",
+            step_share=min(share, 1),
+            confidence="High" if starts.repeats else "Medium",
+            evidence=_restart_evidence(starts.stall_ms * 1000, seen),
+            fix=_RESTART_FIX,
+        )
+        if share >= _WORTH_PERSISTING
+        else None
     )
+
+
+def _loader_starts(report: Report) -> LoaderStarts | None:
+    return report.benchmark.loader_starts if report.benchmark else None
+
+
+def _restart_evidence(stall_us: float, seen: str) -> str:
+    stall = duration(stall_us)
+    return f"The DataLoader starts new workers for each epoch, which stalls its first batch for {stall}; {seen}."

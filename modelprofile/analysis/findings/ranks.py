@@ -63,12 +63,9 @@ def exposed_communication(cases: list[Case]) -> Finding | None:
 
 def idle_gpus(cases: list[Case]) -> Finding | None:
     environment, first = cases[0].report.environment, cases[0]
-    if environment:
-        available = environment.gpus
-        used = sum(len(case.worker.devices) for case in cases)
-    else:
-        available = first.symptoms.visible_gpus
-        used = max(sum(len(case.worker.devices) for case in cases), first.symptoms.world_size or 0)
+    available = environment.gpus if environment else first.symptoms.visible_gpus
+    # A job may be seen only in part, as when rank 0 alone was traced.
+    used = max(sum(len(case.worker.devices) for case in cases), first.symptoms.world_size or 0)
     if not first.worker.devices or used >= available:
         return None
     busy = max(device.busy_us for device in first.worker.devices)

@@ -113,6 +113,8 @@ class Trace:
     labels: list[Any]
     sources: list[Source]
     devices: list[DeviceProperties] = field(default_factory=list)
+    origin: int = 0
+    """What times count from, in nanoseconds since 1970."""
     rank: int | None = None
     world_size: int | None = None
 

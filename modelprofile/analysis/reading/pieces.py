@@ -62,7 +62,7 @@ def cut_into_pieces(path: Path) -> Iterator[Piece]:
                 pending += len(block)
                 if pending > MAX_PIECE_BYTES:
                     raise TraceError(f"{path} is not a Kineto trace: {MAX_PIECE_BYTES >> 20} MiB of it hold no event")
-    except (IsalError, EOFError):
+    except (IsalError, EOFError):  # type: ignore[misc]  # isal's stubs call the class an instance.
         piece.packing_damaged = True
     piece.last = True
     yield piece

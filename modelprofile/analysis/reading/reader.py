@@ -52,7 +52,7 @@ def read_trace(paths: Sequence[Path], cpus: int = 1) -> Trace:
     for table in trace.tables.each():
         table.start -= extents[0][0]
         table.end -= extents[0][0]
-    trace.labels = labels.values()
+    trace.labels, trace.origin = labels.values(), extents[0][0]
     return trace
 
 
@@ -82,7 +82,7 @@ def _read_file(path: Path, number: int, labels: Labels, cpus: int) -> Trace:
         table.correlation[table.correlation >= 0] += number << 40
     distributed = next((each.distributed_info for each in metadata if each.distributed_info), DistributedInfo())
     devices = next((each.device_properties for each in metadata if each.device_properties), [])
-    return Trace(tables, [], [Source(path, damage)], devices, distributed.rank, distributed.world_size)
+    return Trace(tables, [], [Source(path, damage)], devices, rank=distributed.rank, world_size=distributed.world_size)
 
 
 def _read_share(path: Path, count: int, remainder: int) -> _Share:

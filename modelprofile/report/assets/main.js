@@ -11,7 +11,10 @@ function verdict() {
     el("p", {}, finding.evidence),
     el("p", {}, el("b", {}, "Fix: "), finding.fix)));
   const healthy = report.findings.every((finding) => finding.stepShare === undefined);
-  if (report.failure || healthy) entries.unshift(entry(report.failure?.reason ?? "Healthy", el("p", {}, view.headline)));
+  if (healthy && !report.failure && view.diagnosis) entries.unshift(entry("Healthy", el("p", {}, view.diagnosis)));
+  if (view.tuning) entries.unshift(entry("Tuning", el("p", {}, view.tuning)));
+  entries.unshift(...report.notes.map((note) => entry("Incomplete", el("p", {}, note))));
+  if (report.failure) entries.unshift(entry(report.failure.reason, el("p", {}, report.failure.message)));
   return el("section", { class: `verdict ${report.failure ? "failed" : healthy ? "healthy" : ""}` }, entries);
 }
 
@@ -22,10 +25,16 @@ function benchmarkTiles(benchmark) {
   const { p50, p99 } = benchmark.latencyMs;
   const memory = benchmark.peakMemoryMiB, overhead = benchmark.profilerOverhead;
   return el("div", { class: "tiles" },
-    tile("Latency p50", duration(p50 * 1000), `p99 ${duration(p99 * 1000)}${benchmark.stable ? "" : ", still drifting"}`),
+    tile("Latency p50", duration(p50 * 1000), `p99 ${duration(p99 * 1000)}${benchmark.stable ? "" : ", not steady"}`),
     benchmark.throughput !== undefined &&
       tile("Samples a second", figure(benchmark.throughput), `batch size ${benchmark.batchSize}`),
-    tile("First call", duration(benchmark.firstCallMs * 1000), `then ${figure(benchmark.warmupCalls)} to warm up`),
+    benchmark.costPerMillion !== undefined && tile("A million samples", figure(benchmark.costPerMillion), "at the given price"),
+    benchmark.training && ["forward", "backward", "optimizer"].map((phase) =>
+      tile(phase[0].toUpperCase() + phase.slice(1), duration(benchmark.training[`${phase}Ms`] * 1000), "timed apart")),
+    benchmark.generation && tile("First token", duration(benchmark.generation.timeToFirstTokenMs * 1000),
+      `${figure(benchmark.generation.tokensPerSecond)} tokens a second`),
+    benchmark.firstCallMs !== undefined &&
+      tile("First call", duration(benchmark.firstCallMs * 1000), `then ${figure(benchmark.warmupCalls)} to warm up`),
     memory !== undefined && tile("Peak memory", `${figure(memory)} MiB`, report.environment?.gpus ? "tensors" : "process"),
     overhead !== undefined && tile("Tracing overhead", percent(overhead), "not in these figures"));
 }
@@ -67,10 +76,13 @@ function workers() {
 }
 
 document.title = `${report.name} · ModelProfile`;
-const facts = [view.device, report.environment && `torch ${report.environment.torchVersion}`, report.createdAt.slice(0, 10)];
+const facts = [view.device, report.environment && `torch ${report.environment.torchVersion}`, report.environment?.workload,
+  report.createdAt.slice(0, 10), view.stepSource];
 document.querySelector("main").replaceChildren(el("div", {},
   el("h1", {}, report.name),
   el("p", { class: "note" }, facts.filter(Boolean).join(" · ")),
   verdict(),
   report.benchmark && benchmarkTiles(report.benchmark),
-  report.workers.length && workers()));
+  report.tuning?.candidates.length && tuningSection(report.tuning),
+  report.workers.length && workers(),
+  report.environment?.gpus && hardwareSection(report.hardware?.gpus ?? [])));

@@ -8,7 +8,7 @@ from ..kinds import Body
 from .metadata import present
 
 
-def build_results_claim(namespace: str, name: str, config: Config) -> Body:
+def build_results_claim(namespace: str, name: str, nodes: int, config: Config) -> Body:
     wanted = config.results_claim
     labels = {MANAGED_BY_LABEL: MANAGER, COMPONENT_LABEL: "results"}
     return {
@@ -16,7 +16,7 @@ def build_results_claim(namespace: str, name: str, config: Config) -> Body:
         "kind": kinds.CLAIM.name,
         "metadata": {"name": name, "namespace": namespace, "labels": labels},
         "spec": present(
-            accessModes=[wanted.access_mode],
+            accessModes=["ReadWriteMany" if nodes > 1 else wanted.access_mode],
             storageClassName=wanted.storage_class_name,
             resources={"requests": {"storage": wanted.size}},
         ),

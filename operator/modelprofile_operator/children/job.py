@@ -4,6 +4,7 @@ from kubernetes.utils.quantity import parse_quantity
 
 from modelprofile.api.children import PREPARE, PROFILE, PUBLISH, digest, dns_label
 from modelprofile.api.pod import RESERVED_ROOT, Resources
+from modelprofile.api.restricted import DEFAULT_USER, restricted_container
 from modelprofile.api.run import RECORDER_PROGRAM, RECORDER_STARTED, REQUEST_VARIABLE, TERMINATION_LOG, Request
 from modelprofile.api.spec import Spec
 from modelprofile.api.status import Run
@@ -14,10 +15,12 @@ from ..kinds import Body
 from ..records import RELEASED_ANNOTATION, RUN_ANNOTATION, Profile
 from . import security
 from .metadata import labels, owned, present
-from .volumes import PodVolumes, destination
+from .rendezvous import rendezvous_name
+from .volumes import PodVolumes, claim_label, destination
 
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 _SCRATCH = f"{RESERVED_ROOT}/scratch"
+_STAGE_TMP = f"{RESERVED_ROOT}/tmp"
 _HOME = f"{RESERVED_ROOT}/home"
 _DEFAULT_REQUESTS = {"cpu": "250m", "memory": "512Mi"}
 _GRACE_SECONDS = 10
@@ -32,7 +35,10 @@ def build_job(profile: Profile, spec: Spec, run: Run, config: Config) -> Body:
     """Suspended: it starts only once status names it, so that no lost race or crash can start a run twice."""
     name = job_name(profile, run)
     pod_metadata = {
-        "labels": security.NO_MESH_LABELS | (spec.pod.labels or {}) | labels(profile, "run"),
+        "labels": security.NO_MESH_LABELS
+        | (spec.pod.labels or {})
+        | labels(profile, "run")
+        | claim_label(profile, spec),
         "annotations": security.NO_MESH_ANNOTATIONS
         | {"kubectl.kubernetes.io/default-container": PROFILE}
         | (spec.pod.annotations or {}),
@@ -46,6 +52,8 @@ def build_job(profile: Profile, spec: Spec, run: Run, config: Config) -> Body:
         },
         "template": {"metadata": pod_metadata, "spec": _pod(profile, spec, name, config)},
     }
+    if spec.nodes > 1:
+        job |= {"completionMode": "Indexed", "completions": spec.nodes, "parallelism": spec.nodes}
     return owned(kinds.JOB, name, profile, "run", {RUN_ANNOTATION: str(run.number)}, job)
 
 
@@ -65,17 +73,23 @@ def _escaped(key: str) -> str:
 def _pod(profile: Profile, spec: Spec, name: str, config: Config) -> Body:
     output, volumes, pod = destination(profile.name, spec), PodVolumes(), spec.pod
     request = Request.for_spec(spec, profile=profile.name, run=name, scratch=_SCRATCH, output=output.path)
+    network = {"subdomain": rendezvous_name(profile)} if spec.nodes > 1 else {}
+    if network:
+        request.first_node_address = f"{name}-0.{network['subdomain']}"
     scratch = {"name": "scratch", "mountPath": _SCRATCH}
-    writing = volumes.mount(output.volume, writable=True)
+    access = volumes.results_access(output, spec.storage, writable=True)
     reading = [volumes.mount(volume, writable=False) for volume in spec.volumes or () if volume is not output.volume]
     working = [volumes.mount(volume, writable=not volume.read_only) for volume in spec.volumes or ()]
 
     def stage(stage_name: str, mounts: list[Body]) -> Body:
         return config.container(stage_name, "-m", f"profiler_runner.{stage_name}") | {
-            "env": security.environment(**{REQUEST_VARIABLE: request.to_json()}, NVIDIA_VISIBLE_DEVICES="void"),
-            "volumeMounts": [scratch, {"name": "stage-tmp", "mountPath": "/tmp"}, *mounts],
+            "env": security.environment(
+                **{REQUEST_VARIABLE: request.to_json()}, NVIDIA_VISIBLE_DEVICES="void", TMPDIR=_STAGE_TMP
+            ),
+            **access,
+            "volumeMounts": [scratch, {"name": "stage-tmp", "mountPath": _STAGE_TMP}, *access["volumeMounts"], *mounts],
             "resources": config.publish_resources.to_dict(),
-            "securityContext": security.restricted_container(read_only=True),
+            "securityContext": restricted_container(read_only=True),
             "terminationMessagePolicy": "FallbackToLogsOnError",
         }
 
@@ -84,10 +98,11 @@ def _pod(profile: Profile, spec: Spec, name: str, config: Config) -> Body:
     if spec.gpus and spec.gpu_resource.startswith("nvidia.com/mig-"):
         gpu_taint.append({**gpu_taint[0], "key": "nvidia.com/gpu"})
     return security.restricted_pod(pod, config, _fs_group(spec, output.is_ours)) | present(
+        **network,
         restartPolicy="Never",
         terminationGracePeriodSeconds=_GRACE_SECONDS,
-        initContainers=[stage(PREPARE, [writing, *reading])],
-        containers=[_profile_container(spec, config, [scratch, *working]), stage(PUBLISH, [writing])],
+        initContainers=[stage(PREPARE, reading)],
+        containers=[_profile_container(spec, config, [scratch, *working]), stage(PUBLISH, [])],
         volumes=[
             *({"name": empty, "emptyDir": {}} for empty in ("scratch", "home", "stage-tmp")),
             {"name": "shm", "emptyDir": {"medium": "Memory"}},
@@ -105,7 +120,7 @@ def _fs_group(spec: Spec, output_is_ours: bool) -> int | None:
     """A new claim needs a group to be writable, but Kubernetes gives that group every writable claim of the pod."""
     writes_to_users_claim = any(volume.claim_name and not volume.read_only for volume in spec.volumes or ())
     if spec.pod.fs_group is None and output_is_ours and not writes_to_users_claim:
-        return security.DEFAULT_USER
+        return DEFAULT_USER
     return spec.pod.fs_group
 
 
@@ -133,7 +148,7 @@ def _profile_container(spec: Spec, config: Config, mounts: list[Body]) -> Body:
         envFrom=spec.pod.env_from,
         volumeMounts=mounts + extra,
         resources=resources,
-        securityContext=security.restricted_container(read_only=False),
+        securityContext=restricted_container(read_only=False),
         terminationMessagePolicy="FallbackToLogsOnError",
     )
 

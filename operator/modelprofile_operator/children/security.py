@@ -1,12 +1,12 @@
-"""What makes our pods pass Pod Security `restricted`, and keeps the API out of their reach."""
+"""The identity and environment of our pods, which keep the API out of their reach."""
 
 from modelprofile.api.pod import Pod
+from modelprofile.api.restricted import DEFAULT_USER, restricted_context
 
 from ..config import Config
 from ..kinds import Body
 from .metadata import present
 
-DEFAULT_USER = 1000
 # A sidecar would outlive the run and hold its GPU.
 NO_MESH_LABELS = {"sidecar.istio.io/inject": "false"}
 NO_MESH_ANNOTATIONS = {"linkerd.io/inject": "disabled"}
@@ -15,20 +15,14 @@ NO_MESH_ANNOTATIONS = {"linkerd.io/inject": "disabled"}
 def restricted_pod(pod: Pod, config: Config, fs_group: int | None) -> Body:
     user = DEFAULT_USER if pod.run_as_user is None else pod.run_as_user
     secrets = dict.fromkeys(secret.name for secret in (*config.image_pull_secrets, *(pod.image_pull_secrets or ())))
-    context = {"runAsUser": user, "runAsGroup": user, "runAsNonRoot": user != 0}
-    if fs_group is not None:
-        context |= {"fsGroup": fs_group, "fsGroupChangePolicy": "OnRootMismatch"}  # type: ignore[dict-item]
+    ownership = {} if fs_group is None else {"fsGroup": fs_group, "fsGroupChangePolicy": "OnRootMismatch"}
     return present(
-        securityContext={**context, "seccompProfile": {"type": "RuntimeDefault"}},
+        securityContext=restricted_context(user) | ownership,
         automountServiceAccountToken=False,
         enableServiceLinks=False,
         serviceAccountName=pod.service_account_name,
         imagePullSecrets=[{"name": name} for name in secrets],
     )
-
-
-def restricted_container(*, read_only: bool) -> Body:
-    return {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}, "readOnlyRootFilesystem": read_only}
 
 
 def environment(**variables: str) -> list[Body]:

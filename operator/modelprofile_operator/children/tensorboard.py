@@ -4,7 +4,8 @@ import json
 
 from kubernetes.utils.quantity import parse_quantity
 
-from modelprofile.api.children import TENSORBOARD, TENSORBOARD_PORT, digest, tensorboard_name
+from modelprofile.api.children import TENSORBOARD, TENSORBOARD_PORT, beside_pods_with, digest, tensorboard_name
+from modelprofile.api.restricted import restricted_container
 from modelprofile.api.spec import Spec
 
 from .. import kinds
@@ -13,9 +14,8 @@ from ..kinds import Body, Kind
 from ..records import Profile
 from . import security
 from .metadata import labels, owned, present
-from .volumes import PodVolumes, destination
+from .volumes import PodVolumes, claim_label, destination
 
-_CLAIM_LABEL = "modelprofile.dev/claim"
 _SPEC_ANNOTATION = "modelprofile.dev/spec-digest"
 """Shows that a field was dropped from what we want, which comparing our fields alone would miss."""
 _USUAL_MEMORY = "2Gi"
@@ -27,13 +27,15 @@ def build_deployment(profile: Profile, spec: Spec, config: Config, *, running: b
     host = "127.0.0.1" if spec.tensorboard.expose == "PortForward" else "0.0.0.0"
     memory = parse_quantity((config.tensorboard_resources.limits or {}).get("memory", _USUAL_MEMORY))
     options = [f"--logdir={output.path.replace('$', '$$')}", f"--host={host}", f"--memory-mib={int(memory) >> 20}"]
+    access = volumes.results_access(output, spec.storage, writable=False)
     listening = f"import socket; socket.create_connection(('127.0.0.1', {TENSORBOARD_PORT}))"
     container = config.container(TENSORBOARD, "-m", "modelprofile.report.tensorboard_server", *options) | {
+        **access,
         "ports": [{"name": "http", "containerPort": TENSORBOARD_PORT}],
         "env": security.environment(**security.identity_environment("/tmp"), NVIDIA_VISIBLE_DEVICES="void"),
-        "volumeMounts": [{"name": "tmp", "mountPath": "/tmp"}, volumes.mount(output.volume, writable=False)],
+        "volumeMounts": [{"name": "tmp", "mountPath": "/tmp"}, *access["volumeMounts"]],
         "resources": config.tensorboard_resources.to_dict(),
-        "securityContext": security.restricted_container(read_only=True),
+        "securityContext": restricted_container(read_only=True),
         "startupProbe": {
             "exec": {"command": ["python3", "-S", "-c", listening]},
             "periodSeconds": 1,
@@ -41,18 +43,12 @@ def build_deployment(profile: Profile, spec: Spec, config: Config, *, running: b
             "failureThreshold": 300,
         },
     }
-    # TensorBoards that share a single-node claim can only run on one node.
-    same_claim = {_CLAIM_LABEL: digest(output.claim)}
-    together = {"labelSelector": {"matchLabels": same_claim}, "topologyKey": "kubernetes.io/hostname"}
+    same_claim = claim_label(profile, spec)
     pod = security.restricted_pod(spec.pod, config, fs_group=None) | {
         "containers": [container],
         "volumes": [{"name": "tmp", "emptyDir": {}}, *volumes.listed()],
         "terminationGracePeriodSeconds": 1,
-        "affinity": {
-            "podAffinity": {
-                "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": together}]
-            }
-        },
+        "affinity": beside_pods_with(same_claim),
         # The claim may be usable only on the node, or in the zone, where the run was.
         **present(tolerations=[toleration.to_dict() for toleration in spec.pod.tolerations or ()]),
     }

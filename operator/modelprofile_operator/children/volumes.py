@@ -1,12 +1,15 @@
 """Which container sees which volume, and where results go."""
 
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
-from modelprofile.api.children import results_claim_name
+from modelprofile.api.children import CLAIM_LABEL, digest, results_claim_name
 from modelprofile.api.pod import RESERVED_ROOT, Volume
 from modelprofile.api.spec import Spec
+from modelprofile.api.storage import SECRET_FOLDER, Storage
 
 from ..kinds import Body
+from ..records import Profile
 from .metadata import present
 
 RESULTS_ROOT = f"{RESERVED_ROOT}/results"
@@ -14,21 +17,31 @@ RESULTS_ROOT = f"{RESERVED_ROOT}/results"
 
 @dataclass(frozen=True)
 class Destination:
-    volume: Volume
     path: str
-    """The folder that holds the runs."""
-    is_ours: bool
+    """The folder or URL that holds the runs."""
+    volume: Volume | None = None
+    is_ours: bool = False
 
     @property
-    def claim(self) -> str:
-        return str(self.volume.claim_name)
+    def claim(self) -> str | None:
+        return self.volume.claim_name if self.volume else None
+
+    def within_claim(self, folder: str) -> str | None:
+        if not self.volume:
+            return None
+        below_mount = PurePosixPath(self.path, folder).relative_to(self.volume.mount_path)
+        return str(PurePosixPath(self.volume.sub_path or "", below_mount))
 
 
 def destination(profile_name: str, spec: Spec) -> Destination:
-    if spec.output and (volume := spec.output_volume()):
-        return Destination(volume, spec.output.path.rstrip("/"), is_ours=False)
+    if spec.output:
+        return Destination(spec.output.path.rstrip("/"), spec.output_volume())
     volume = Volume.model_construct(claim_name=results_claim_name(profile_name), mount_path=RESULTS_ROOT)
-    return Destination(volume, RESULTS_ROOT, is_ours=True)
+    return Destination(RESULTS_ROOT, volume, is_ours=True)
+
+
+def claim_label(profile: Profile, spec: Spec) -> dict[str, str]:
+    return {CLAIM_LABEL: digest(destination(profile.name, spec).claim or profile.uid)}
 
 
 class PodVolumes:
@@ -49,6 +62,15 @@ class PodVolumes:
         return present(
             name=listed["name"], mountPath=volume.mount_path, subPath=volume.sub_path, readOnly=not writable or None
         )
+
+    def results_access(self, output: Destination, storage: Storage | None, *, writable: bool) -> Body:
+        """What one of our own containers needs in order to reach the results, and models in object storage."""
+        mounts = [self.mount(output.volume, writable=writable)] if output.volume else []
+        if not storage:
+            return {"volumeMounts": mounts}
+        self._sources[None, None] = {"name": "storage", "secret": {"secretName": storage.secret_name}}
+        mounts.append({"name": "storage", "mountPath": SECRET_FOLDER, "readOnly": True})
+        return {"volumeMounts": mounts, "envFrom": [{"secretRef": {"name": storage.secret_name}}]}
 
     def listed(self) -> list[Body]:
         return list(self._sources.values())

@@ -16,7 +16,14 @@ from .client import Client
 
 logger = logging.getLogger(__name__)
 _BACKLOG = 20_000
-_NORMAL = (Reason.STARTING, Reason.PROFILING, Reason.COMPLETED, Reason.SUSPENDED, Reason.QUEUED)
+_NORMAL = (
+    Reason.STARTING,
+    Reason.PROFILING,
+    Reason.COMPLETED,
+    Reason.SUSPENDED,
+    Reason.QUEUED,
+    Reason.BASELINE_PENDING,
+)
 _TENSORBOARD_PROBLEMS = (Reason.NAME_CONFLICT, Reason.POD_REJECTED, Reason.INVALID_SPEC)
 
 

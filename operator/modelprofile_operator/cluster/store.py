@@ -17,6 +17,9 @@ class Store:
         self._wake = wake
         self.objects: dict[Kind, dict[str, Any]] = {kind: {} for kind in kinds.WATCHED}
         self._by_owner: dict[Kind, dict[str, tuple[str, ...]]] = {kind: {} for kind in kinds.WATCHED}
+        self._named: dict[tuple[str, str], str] = {}
+        self._dependants: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+        """Profiles by the one that is their baseline."""
         self._claim_users: defaultdict[str, set[str]] = defaultdict(set)
         self._active_claim_users: defaultdict[str, set[str]] = defaultdict(set)
 
@@ -59,6 +62,7 @@ class Store:
             services,
             complaints=[complaint for complaint in complaints if complaint.namespace == profile.namespace],
             claims={claim.name: claim for claim in sorted(claims, key=lambda claim: claim.version)},
+            baseline=self.objects[kinds.PROFILE].get(self._named.get((profile.namespace, profile.baseline), "")),
             claims_in_use=frozenset(claim.name for claim in claims if self._used_by_others(claim.owner, uid)),
         )
 
@@ -76,6 +80,7 @@ class Store:
             by_owner[new.owner] = (*by_owner.get(new.owner, ()), new.uid)
         if kind is kinds.PROFILE:
             self._track_claims(old, new)
+            self._track_baselines(old, new)
         for record in filter(None, (old, new)):
             for uid in self._concerned(record):
                 self._wake(uid)
@@ -95,6 +100,22 @@ class Store:
             if was_in_use[key] != (key in self._active_claim_users):
                 for uid in self._claim_users.get(key, ()):
                     self._wake(uid)
+
+    def _track_baselines(self, old: Any, new: Any) -> None:
+        if old and old.baseline:
+            self._dependants[key := (old.namespace, old.baseline)].discard(old.uid)
+            if not self._dependants[key]:
+                del self._dependants[key]
+        if new and new.baseline:
+            self._dependants[new.namespace, new.baseline].add(new.uid)
+        if profile := new or old:
+            key = (profile.namespace, profile.name)
+            if new:
+                self._named[key] = new.uid
+            elif self._named.get(key) == old.uid:
+                del self._named[key]
+            for uid in self._dependants.get(key, ()):
+                self._wake(uid)
 
     def _concerned(self, record: Object) -> list[str]:
         if isinstance(record, Claim):

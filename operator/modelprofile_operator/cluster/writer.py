@@ -12,8 +12,8 @@ from .store import Store
 
 
 class Refused(Exception):
-    def __init__(self, kind: kinds.Kind, refusal: Refusal) -> None:
-        self.kind, self.refusal = kind, refusal
+    def __init__(self, action: Create | Patch, refusal: Refusal) -> None:
+        self.action, self.refusal = action, refusal
 
 
 class Outdated(Exception):
@@ -38,7 +38,7 @@ class Writer:
                 await (self._create(action, profile) if isinstance(action, Create) else self._patch(action))
             except ApiError as error:
                 if error.code in (400, 403, 422):
-                    raise Refused(action.kind, Refusal(error.code, error.message)) from error
+                    raise Refused(action, Refusal(error.code, error.message)) from error
                 raise
 
     async def write_status(self, profile: Profile, status: Status) -> None:
@@ -54,7 +54,7 @@ class Writer:
             raise
 
     async def _create(self, action: Create, profile: Profile) -> None:
-        kind, name = action.kind, action.body["metadata"]["name"]
+        kind, name = action.kind, action.name
         try:
             created = await self._client.call(
                 "POST", kind.path(profile.namespace), action.body, fieldValidation="Strict"
@@ -65,7 +65,7 @@ class Writer:
             created = await self._client.call("GET", kind.path(profile.namespace, name))
         record = self._store.put(kind, created)
         if record is None or (kind is not kinds.CLAIM and record.owner != profile.uid):
-            raise Refused(kind, Refusal(409, f"The {kind.name} {name} exists and does not belong to this profile"))
+            raise Refused(action, Refusal(409, f"The {kind.name} {name} exists and does not belong to this profile"))
 
     async def _patch(self, action: Patch) -> None:
         target = action.target

@@ -3,8 +3,10 @@
 from modelprofile.api.spec import Spec
 from modelprofile.api.status import Reason
 
+from ..children.volumes import Destination
 from ..config import Config
 from ..plan import Refusal
+from ..records import Claim
 from .state import State, failed, pending, quote
 
 _LONGEST_REQUEST = 64 << 10
@@ -22,11 +24,23 @@ def objection(spec: Spec, config: Config) -> State | None:
         )
     elif any(spec.gpu_resource in amounts for amounts in resources):
         problem = f"pod.resources names {spec.gpu_resource}. Remove it there, and set gpus instead."
-    elif len(spec.model.to_json()) > _LONGEST_REQUEST:
-        problem = f"model is larger than {_LONGEST_REQUEST >> 10} KiB. Put large kwargs in a file on a volume."
+    elif len(spec.model_dump_json(include={"model", "script"}).encode()) > _LONGEST_REQUEST:
+        problem = f"model or script is over {_LONGEST_REQUEST >> 10} KiB. Put large arguments in a file on a volume."
     else:
         return None
     return failed(Reason.INVALID_SPEC, problem)
+
+
+def unshareable_claim(spec: Spec, output: Destination, claims: dict[str, Claim]) -> State | None:
+    used = [output.claim, *(volume.claim_name for volume in spec.volumes or ())]
+    for claim in claims.values():
+        if spec.nodes > 1 and claim.name in used and claim.single_node:
+            return failed(
+                Reason.INVALID_SPEC,
+                f"Only one node at a time can mount the claim {claim.name}, and the run has {spec.nodes}. Use "
+                "ReadWriteMany claims, or object storage.",
+            )
+    return None
 
 
 def explain_refusal(what: str, refusal: Refusal) -> State:

@@ -16,7 +16,7 @@ def build_conditions(status: Status, others: dict[str, Aspect | None], now: date
     run = Aspect(True, str(status.reason), str(status.message))
     aspects = {
         "Ready": run._replace(holds=status.phase is Phase.SUCCEEDED),
-        "Reconciling": None if status.finished else run,
+        "Reconciling": run if status.phase in (Phase.PENDING, Phase.RUNNING) else None,
         "Stalled": run if status.phase is Phase.FAILED else None,
         **others,
     }

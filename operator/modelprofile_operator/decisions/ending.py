@@ -11,12 +11,24 @@ from ..records import Container, Pod
 from .state import State, failed, one_line, quote
 
 _TERMINATED = 128 + 15
-_VERDICTS_OF_PODS = frozenset(Reason) - {Reason.STARTING, Reason.PROFILING, Reason.SUSPENDED, Reason.QUEUED}
+_VERDICTS_OF_PODS = frozenset(Reason) - {
+    Reason.STARTING,
+    Reason.PROFILING,
+    Reason.SUSPENDED,
+    Reason.QUEUED,
+    Reason.BASELINE_PENDING,
+}
 
 
 def success(pod: Pod) -> State | None:
     verdict = _read_verdict(pod.publish)
-    if verdict and verdict.reason is Reason.COMPLETED and verdict.folder and pod.publish.exit_code == 0:
+    if (
+        verdict
+        and verdict.reason is Reason.COMPLETED
+        and verdict.folder
+        and verdict.summary
+        and not pod.publish.exit_code
+    ):
         return State(Phase.SUCCEEDED, verdict.reason, one_line(verdict.message), verdict, pod.publish.finished)
     return None
 
@@ -37,7 +49,12 @@ def failure(pod: Pod) -> State | None:
             f"The recorder could not start in {quote(pod.profile.image)}: {quote(pod.profile.message)}. "
             "Use an image with python3, 3.10 or newer, on its PATH.",
         )
-    if pod.publish.ended and (state := _stage_failure(pod.publish, "Publishing", Reason.PUBLISH_FAILED)):
+    handed_over = not pod.is_first and pod.publish.exit_code == 0
+    if (
+        pod.publish.ended
+        and not handed_over
+        and (state := _stage_failure(pod.publish, "Publishing", Reason.PUBLISH_FAILED))
+    ):
         # Only the kubelet knows why a process was killed.
         if killed := _out_of_memory(pod):
             return replace(state, reason=killed.reason, message=killed.message)

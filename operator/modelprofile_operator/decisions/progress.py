@@ -11,12 +11,13 @@ from modelprofile.api.status import Instance, Phase, Reason, Run, Status
 from .. import kinds
 from ..children.claim import build_results_claim
 from ..children.job import build_job, job_name, release_operations
+from ..children.rendezvous import build_rendezvous, rendezvous_name
 from ..children.volumes import destination
 from ..config import Config
 from ..plan import Create, Observed, Patch, Plan, Refresh
 from ..records import Job, Pod
 from . import ending, waiting
-from .admission import explain_refusal, objection
+from .admission import explain_refusal, objection, unshareable_claim
 from .runs import timeouts
 from .state import State, failed, pending, quote
 
@@ -44,6 +45,8 @@ class Progress:
         return self.status.run
 
     def advance(self) -> State:
+        self.run.tools_image = self.config.image
+        self.run.pull_secrets = [secret.name for secret in self.config.image_pull_secrets] or None
         state = self._unlimited_state()
         if state.phase is not Phase.PENDING or state.reason is Reason.SUSPENDED:
             self.run.pending_since = None
@@ -77,13 +80,14 @@ class Progress:
         return waiting.without_pod(job, self.spec, self.observed.complaints)
 
     def _create_job(self) -> State:
-        if state := objection(self.spec, self.config):
+        output = destination(self.observed.profile.name, self.spec)
+        if state := objection(self.spec, self.config) or unshareable_claim(self.spec, output, self.observed.claims):
             return state
         if self.spec.suspend:
             return pending(Reason.SUSPENDED, "The run is held back. Set suspend to false to start it.")
-        if refusal := self.observed.refusals.get(kinds.JOB):
-            return explain_refusal("Job", refusal)
         profile, name = self.observed.profile, job_name(self.observed.profile, self.run)
+        if refusal := self.observed.refusals.get((kinds.JOB, name)):
+            return explain_refusal("Job", refusal)
         if job := next((job for job in self.observed.jobs if job.name == name), None):
             self.status.job_name, self.run.job_uid = job.name, job.uid
         else:
@@ -93,10 +97,11 @@ class Progress:
     def _release(self, job: Job) -> State:
         """Reached only when the stored status names this Job."""
         observed, output = self.observed, destination(self.observed.profile.name, self.spec)
-        for kind, what in ((kinds.CLAIM, "results claim"), (kinds.JOB, "Job")):
-            if refusal := observed.refusals.get(kind):
-                return explain_refusal(what, refusal)
-        if output.is_ours and (state := self._results_claim(output.claim)):
+        if refusal := observed.refusals.get((kinds.JOB, job.name)):
+            return explain_refusal("Job", refusal)
+        if output.is_ours and (state := self._results_claim(str(output.claim))):
+            return state
+        if self.spec.nodes > 1 and (state := self._rendezvous()):
             return state
         earlier_jobs = any(other is not job and other.released and other.ending is None for other in observed.jobs)
         if earlier_jobs or any(not pod.ended for pod in observed.pods):
@@ -107,10 +112,21 @@ class Progress:
             self.plan.actions.append(Patch(kinds.JOB, job, release_operations(self.spec)))
         return waiting.NO_POD_YET
 
+    def _rendezvous(self) -> State | None:
+        profile = self.observed.profile
+        if any(service.name == rendezvous_name(profile) for service in self.observed.services):
+            return None
+        if refusal := self.observed.refusals.get((kinds.SERVICE, rendezvous_name(profile))):
+            return explain_refusal("Service", refusal)
+        self.plan.actions.append(Create(kinds.SERVICE, build_rendezvous(profile)))
+        return waiting.NO_POD_YET
+
     def _results_claim(self, name: str) -> State | None:
+        if refusal := self.observed.refusals.get((kinds.CLAIM, name)):
+            return explain_refusal("results claim", refusal)
         claim = self.observed.claims.get(name)
         if claim is None:
-            body = build_results_claim(self.observed.profile.namespace, name, self.config)
+            body = build_results_claim(self.observed.profile.namespace, name, self.spec.nodes, self.config)
             self.plan.actions.append(Create(kinds.CLAIM, body))
             return waiting.NO_POD_YET
         if claim.deleting:
@@ -136,7 +152,8 @@ class Progress:
             return self._turned_away(pod)
         failures = [(pod, state) for pod in pods if (state := ending.failure(pod))]
         # What a container reports while its pod is being deleted is the deletion's doing.
-        return next((state for pod, state in failures if not pod.deleting or state.verdict), None)
+        telling = [state for pod, state in failures if not pod.deleting or state.verdict]
+        return min(telling, key=lambda state: state.ended_at or self.now, default=None)
 
     def _turned_away(self, pod: Pod) -> State:
         if self._has_passed((pod.created or self.now) + _POD_TIMEOUT_GRACE):
@@ -171,7 +188,7 @@ class Progress:
             else (pod.profile.started or self.now) + timedelta(seconds=self.spec.timeout_seconds)
             for pod in pods
         )
-        if self._has_passed(min(deadlines) + _POD_TIMEOUT_GRACE):
+        if self._has_passed(max(deadlines) + _POD_TIMEOUT_GRACE):
             return self._timed_out(f"The run took more than {self.spec.timeout_seconds} s. Raise timeoutSeconds.")
         return State(Phase.RUNNING, Reason.PROFILING, f"Profiling on {', '.join(sorted({str(p.node) for p in pods}))}.")
 

@@ -8,8 +8,9 @@ from modelprofile.api.status import Reason, Run, Status
 
 from ..plan import Observed
 from .ending import success
+from .history import inherited
 
-_NEVER_REPEAT = {"tensorboard", "suspend", "start_timeout_seconds", "timeout_seconds"}
+_NEVER_REPEAT = {"tensorboard", "budget", "suspend", "start_timeout_seconds", "timeout_seconds"}
 
 
 def fingerprint(spec: Spec) -> str:
@@ -22,11 +23,17 @@ def timeouts(spec: Spec) -> list[int]:
     return [spec.start_timeout_seconds, spec.timeout_seconds]
 
 
-def next_run(spec: Spec, stored: Status) -> Status:
-    """The status of a run that has not begun."""
-    number = stored.run.number + 1 if stored.run else 1
-    run = Run(number=number, fingerprint=fingerprint(spec), timeouts=timeouts(spec), gpus=spec.gpus)
-    return Status(run=run, conditions=stored.conditions)
+def next_run(spec: Spec | None, stored: Status) -> Status:
+    """The status of a run that has not begun; without a spec, of one that never can."""
+    status = inherited(stored)
+    status.run = Run(number=stored.run.number + 1 if stored.run else 1, fingerprint="", timeouts=[])
+    if spec:
+        status.run.fingerprint, status.run.timeouts, status.run.gpus = (
+            fingerprint(spec),
+            timeouts(spec),
+            spec.gpus * spec.nodes,
+        )
+    return status
 
 
 def current_run(observed: Observed, spec: Spec, stored: Status) -> Status:

@@ -33,7 +33,7 @@ def serve(observed: Observed, spec: Spec, status: Status, config: Config, now: d
         plan.actions.extend(Delete(kind, child) for kind, child in existing.items() if child and not child.deleting)
         return forbidden
     for kind in existing:
-        if refusal := observed.refusals.get(kind):
+        if refusal := observed.refusals.get((kind, name)):
             reason = Reason.NAME_CONFLICT if refusal.code == 409 else Reason.POD_REJECTED
             return Aspect(False, reason, f"TensorBoard's {kind.name} cannot be made: {quote(refusal.message)}.")
 
@@ -63,12 +63,12 @@ def _forbidden(spec: Spec, config: Config) -> Aspect | None:
 
 def _why_idle(observed: Observed, spec: Spec, status: Status, now: datetime, plan: Plan) -> Aspect | None:
     name = destination(observed.profile.name, spec).claim
-    claim, in_progress = observed.claims.get(name), bool(status.job_name) and not status.finished
-    if claim is None or (not status.finished and status.run and status.run.number == 1):
+    claim, in_progress = observed.claims.get(name or ""), bool(status.job_name) and not status.finished
+    if (name and claim is None) or (not status.finished and status.run and status.run.number == 1):
         return Aspect(False, "NoResults", "TensorBoard starts when a run has finished.")
-    if claim.deleting:
+    if claim and claim.deleting:
         return Aspect(False, Reason.VOLUME_UNAVAILABLE, f"The claim {name} is being deleted.")
-    if claim.single_node and (in_progress or name in observed.claims_in_use):
+    if claim and claim.single_node and (in_progress or name in observed.claims_in_use):
         return Aspect(False, "ClaimInUse", f"A run needs the single-node claim {name}; TensorBoard returns after it.")
     if not status.finished and not in_progress:
         return Aspect(False, "NoResults", "TensorBoard starts when a run has finished.")

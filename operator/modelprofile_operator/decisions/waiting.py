@@ -38,7 +38,7 @@ def without_pod(job: Job, spec: Spec, complaints: list[Complaint]) -> State:
         cause = re.sub(r'^.*?pods? "[^"]*" is ', "", complaint.message)
         return pending(
             Reason.POD_REJECTED,
-            f"The run's pod was refused: {quote(cause)}. Free or raise the quota, or change spec.pod to fit the policy.",
+            f"The run's pod was refused: {quote(cause)}. Raise the quota, or change spec.pod to fit the policy.",
         )
     return NO_POD_YET
 

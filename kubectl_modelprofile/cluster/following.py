@@ -1,0 +1,45 @@
+"""Waits for a profile to get somewhere."""
+
+import json
+import subprocess
+from collections.abc import Callable
+from typing import Any
+
+from modelprofile.api.status import Status
+
+from ..errors import CommandError, Exit
+from ..output import note
+from .kubectl import PROFILES, Kubectl
+
+
+def follow(kubectl: Kubectl, name: str, arrived: Callable[[Status], object], *, say: Callable[[Status], str]) -> Status:
+    """Print what `say` makes of each status of the current spec, until `arrived` holds."""
+    said, uid = "", kubectl.profile(name)["metadata"]["uid"]
+    selector = f"--field-selector=metadata.name={name}"
+    command = kubectl.command(
+        "get", PROFILES, selector, "--watch", "--output-watch-events", '--output=jsonpath={@}{"\\n"}'
+    )
+    # The server ends a watch after a while.
+    while True:
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as watch:
+            try:
+                for line in watch.stdout or ():
+                    event: Any = json.loads(line)
+                    metadata = event["object"].get("metadata", {})
+                    if event["type"] == "DELETED" or metadata.get("uid", uid) != uid:
+                        raise CommandError(f"the profile {name} was deleted", Exit.FAILED)
+                    if event["type"] == "ERROR":
+                        break
+                    status = Status.model_validate(event["object"].get("status", {}))
+                    is_current = status.observed_generation == metadata["generation"]
+                    if is_current and arrived(status):
+                        return status
+                    if (news := say(status) if is_current else "Waiting for the operator") != said:
+                        note(said := news)
+            finally:
+                watch.terminate()
+        kubectl.profile(name)
+
+
+def progress(status: Status) -> str:
+    return f"{status.phase}: {status.message}"

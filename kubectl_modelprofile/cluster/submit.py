@@ -1,0 +1,70 @@
+"""`kubectl modelprofile submit`."""
+
+import json
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from modelprofile.api.base import API_VERSION, KIND
+from modelprofile.api.status import Phase
+
+from ..errors import CommandError, Exit
+from ..manifests import read_manifest, validate_spec
+from ..output import note
+from .arena_flags import apply_flags
+from .following import follow, progress
+from .inspect import show_result
+from .kubectl import Kubectl
+
+
+def execute(options: Namespace) -> Exit:
+    manifest = _manifest(options)
+    if options.dry_run:
+        print(_as_text(manifest, options.output), end="")
+        return Exit.DONE
+    if options.loglevel == "debug":
+        for line in _as_text(manifest, "yaml").splitlines():
+            note(line)
+    stored = json.loads(Kubectl(options)("apply", "--filename=-", "--output=json", send=manifest))
+    name, options.namespace = stored["metadata"]["name"], stored["metadata"]["namespace"]
+    seen = stored.get("status", {}).get("observedGeneration") == stored["metadata"]["generation"]
+    note(f"{name} is unchanged; set spec.runId, or delete it, to run it again" if seen else f"{name} submitted")
+    status = None
+    if options.wait:
+        kubectl = Kubectl(options)
+        status = follow(kubectl, name, lambda status: status.phase in (Phase.SUCCEEDED, Phase.FAILED), say=progress)
+        stored = kubectl.profile(name)
+    if options.output:
+        print(_as_text(stored, options.output), end="")
+    elif status:
+        show_result(status)
+    return Exit.for_reason(status.reason) if status else Exit.DONE
+
+
+def _manifest(options: Namespace) -> dict[str, Any]:
+    if file := options.file or options.filename:
+        manifest = read_manifest(Path(file))
+        if "kind" not in manifest:
+            raise CommandError("the cluster cannot read a config on this machine; give --data and --model-config-file")
+    elif options.model_config_file:
+        manifest = {"apiVersion": API_VERSION, "kind": KIND, "metadata": {}, "spec": {"model": None, "gpus": 0}}
+        if options.gpus is None:
+            note("No --gpus was given, so as in Arena this profiles on the CPU.")
+    else:
+        raise CommandError("give a manifest, or --name and --model-config-file")
+    manifest["metadata"] |= {key: value for key in ("name", "namespace") if (value := getattr(options, key))}
+    if not manifest["metadata"].get("name"):
+        raise CommandError("the profile needs a name; give --name")
+    try:
+        apply_flags(manifest["spec"], options)
+    except (AttributeError, TypeError):
+        validate_spec(manifest["spec"], file)  # A part of the manifest has the wrong type; this names it.
+        raise
+    validate_spec(manifest["spec"], file or "the flags")
+    return manifest
+
+
+def _as_text(manifest: dict[str, Any], form: str | None) -> str:
+    return json.dumps(manifest, indent=2) + "\n" if form == "json" else yaml.safe_dump(manifest, sort_keys=False)

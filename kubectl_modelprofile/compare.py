@@ -1,0 +1,48 @@
+"""`modelprofile compare`."""
+
+import re
+from argparse import Namespace
+from pathlib import Path
+
+from modelprofile.analysis.compare import compare
+from modelprofile.analysis.ranking import rank
+from modelprofile.api.report import Report
+
+from .errors import CommandError, Exit
+from .local.sources import load_report
+from .output import console, print_json
+
+_PROFILE_NAME = re.compile(r"(?!.*\.(json|gz)$)[a-z0-9][-a-z0-9.]*(@\d+)?")
+
+
+def execute(options: Namespace) -> Exit:
+    if len(options.sources) < 2:
+        raise CommandError("compare needs two or more runs")
+    reports = [_load(source, options) for source in options.sources]
+    ranking = rank(reports) if options.rank or len(reports) > 2 else None
+    if options.json:
+        print_json(ranking or compare(*reports))
+        return Exit.DONE
+    from modelprofile.report.terminal_comparison import show_comparison, show_ranking
+
+    if ranking:
+        show_ranking(ranking, console())
+    else:
+        show_comparison(compare(*reports), console())
+    return Exit.DONE
+
+
+def _load(source: str, options: Namespace) -> Report:
+    if not Path(source).exists() and _PROFILE_NAME.fullmatch(source):
+        from .cluster.results import fetch_report
+
+        try:
+            report = fetch_report(source, options)
+        except CommandError as error:
+            raise CommandError(f"{source} is no file here, and as a profile: {error}") from None
+    else:
+        report = load_report(source)
+    if not report.workers and not report.benchmark:
+        raise CommandError(f"{source} is a run that failed before it measured anything")
+    report.name = source.encode(errors="replace").decode()
+    return report

@@ -1,0 +1,57 @@
+"""Findings from what the hardware reported during the benchmark."""
+
+from ...api.report import Finding, Report
+from .case import WORTH_FIXING
+
+
+def cpu_throttled(report: Report) -> Finding | None:
+    cpu = report.hardware.cpu if report.hardware else None
+    if not cpu or cpu.throttled_share < 2 * WORTH_FIXING or cpu.stalled_share < WORTH_FIXING / 2:
+        return None
+    return Finding(
+        id="CpuThrottled",
+        step_share=cpu.stalled_share,
+        confidence="Medium",
+        evidence=f"The container ran into its CPU limit in {cpu.throttled_share:.0%} of the scheduler's periods, "
+        f"which stalled its threads for about {cpu.stalled_share:.0%} of the time.",
+        fix="Raise or remove pod.resources.limits.cpu, or use fewer threads and DataLoader workers.",
+    )
+
+
+def gpu_throttled(report: Report) -> Finding | None:
+    slowed = [
+        ((1 - gpu.sm_clock_mhz / gpu.max_sm_clock_mhz) * (gpu.utilisation_percent or 0) / 100, gpu)
+        for gpu in (report.hardware.gpus if report.hardware else ())
+        if gpu.sm_clock_mhz and gpu.max_sm_clock_mhz and (gpu.throttled_share or 0) >= 0.5
+    ]
+    share, gpu = max(slowed, key=lambda pair: pair[0], default=(0, None))
+    if not gpu or share < WORTH_FIXING:
+        return None
+    return Finding(
+        id="GpuThrottled",
+        step_share=share,
+        confidence="Medium",
+        evidence=f"GPU {gpu.index} on node {gpu.node} ran at {gpu.sm_clock_mhz:.0f} of {gpu.max_sm_clock_mhz:.0f} MHz, "
+        f"held back by {' and '.join(gpu.throttle_reasons)} in {gpu.throttled_share:.0%} of samples.",
+        fix="Ask the node's owner to check its cooling and power limit (nvidia-smi -q -d PERFORMANCE), or use "
+        "another node. A GPU at its full rated power has no more to give.",
+    )
+
+
+def gpu_shared(report: Report) -> Finding | None:
+    shared = [
+        (sum(process.sm_percent or 0 for process in others), len(others), gpu)
+        for gpu in (report.hardware.gpus if report.hardware else ())
+        if (others := [process for process in gpu.processes if process.owner == "Other"])
+    ]
+    percent, count, gpu = max(shared, key=lambda found: found[0], default=(0, 0, None))
+    if not gpu or percent < 100 * WORTH_FIXING / 2:
+        return None
+    return Finding(
+        id="GpuShared",
+        step_share=min(percent / 100, 1),
+        confidence="Medium",
+        evidence=f"{count} process(es) of someone else kept GPU {gpu.index} on node {gpu.node} busy {percent:.0f}% of "
+        "the time, so these timings are not the model's alone.",
+        fix="Profile on a GPU of your own: not a time-sliced one, and with nothing else running on it.",
+    )

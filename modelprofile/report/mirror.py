@@ -1,0 +1,44 @@
+"""Copies runs from object storage to a folder here."""
+
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from ..api.report import PAGE_FILE, REPORT_FILE, TENSORBOARD_SUFFIX
+from ..storage import Location
+from .unannounced import announce_all, unannounced
+
+_MIRRORED_RUNS = 10
+
+
+def download(source: Location, target: Path, wanted: Callable[[str], bool] = lambda _: True) -> None:
+    """The folder appears whole or not at all."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".downloading-", dir=target.parent) as hidden:
+        staging = Path(hidden, target.name)
+        staging.mkdir()
+        for name in filter(wanted, source.files()):
+            (source / name).download(staging / name if "/" in name else unannounced(staging / name))
+        announce_all(staging)
+        staging.rename(target)
+
+
+def mirror_newest_runs(source: Location, folder: Path) -> None:
+    """Only what TensorBoard shows, and only of as many runs as it holds."""
+    newest: list[str] = []
+    for name in sorted((name for name in source.children() if not name.startswith(".")), reverse=True):
+        if len(newest) < _MIRRORED_RUNS and ((folder / name).exists() or (source / name / REPORT_FILE).is_file()):
+            newest.append(name)
+    for name in newest:
+        if not (folder / name).exists():
+            download(source / name, folder / name, _is_for_tensorboard)
+    for old in folder.iterdir():
+        if old.name not in newest:
+            shutil.rmtree(old)
+
+
+def _is_for_tensorboard(name: str) -> bool:
+    return "/" not in name and (
+        name in (REPORT_FILE, PAGE_FILE) or "tfevents" in name or name.endswith(TENSORBOARD_SUFFIX)
+    )

@@ -1,0 +1,28 @@
+"""Text and tables for a terminal, in which nothing is read as markup."""
+
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from .text import printable
+
+MOST_ROWS = 8
+
+
+def plain(text: str, style: str = "") -> Text:
+    return Text(printable(text), style)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]], width: int) -> Table:
+    """A name and figures; the name gives way when the terminal is narrow."""
+    cells = [[plain(cell) for cell in row] for row in rows]
+    figures = sum(max([len(heading), *(len(row[i]) for row in cells)]) + 3 for i, heading in enumerate(headings) if i)
+    result = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    result.add_column(headings[0], no_wrap=True, max_width=max(12, width - figures - 1))
+    for heading in headings[1:]:
+        result.add_column(heading, justify="right", no_wrap=True)
+    for row in cells:
+        result.add_row(*row)
+    return result

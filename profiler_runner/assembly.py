@@ -1,0 +1,104 @@
+"""Makes one report and one results folder from what all nodes recorded."""
+
+import shutil
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+from modelprofile.analysis.analyze import analyze
+from modelprofile.analysis.errors import TraceError
+from modelprofile.api.report import LOG_FILE, TUNED_FOLDER, BenchmarkResult, Environment, Failure, Report
+from modelprofile.api.run import Request
+from modelprofile.api.status import Reason
+from modelprofile.api.tuning import TuningResult
+from modelprofile.report.folder import write_report
+from modelprofile.report.gpu_samples import write_gpu_samples
+from modelprofile.report.trace_files import compress, write_trace_files
+
+from .leavings import Leavings
+from .outcome import find_failure
+from .samples import mark_traced_steps, summarise_hardware, thin_out
+
+
+def start_report(nodes: list[Leavings], request: Request) -> Report:
+    report = Report(
+        name=request.profile,
+        created_at=datetime.now(UTC),
+        failure=next(filter(None, (find_failure(left, request) for left in nodes)), None),
+        environment=_environment(nodes),
+        benchmark=_benchmark(nodes),
+        notes=list(dict.fromkeys(note for left in nodes for each in left.recordings for note in each.notes)),
+        hardware=summarise_hardware(nodes),
+        tuning=nodes[0].read(nodes[0].scratch.tuning, TuningResult),
+    )
+    if price := request.tuning.price_per_hour:
+        tuned = [*report.tuning.candidates, report.tuning.best] if report.tuning else []
+        for result in filter(None, (report.benchmark, *tuned)):
+            result.cost_per_million = price / 3600 / result.throughput * 1e6 if result.throughput else None
+    return report
+
+
+def fill_folder(folder: Path, report: Report, nodes: list[Leavings]) -> None:
+    traces = [path for left in nodes for path in left.files(left.scratch.traces, "*.json")]
+    try:
+        analyze(traces, report, partial(write_trace_files, folder))
+    except TraceError as error:
+        report.failure = report.failure or Failure(reason=Reason.WORKLOAD_FAILED, message=f"{error}.")
+    report.failure = report.failure or _unusable_traces(report)
+    for left in nodes:
+        _copy_extras(folder, left, is_first=left is nodes[0])
+    if report.hardware and (gpus := report.hardware.gpus):
+        for gpu in gpus:
+            names = {each.worker for left in nodes if left.node == gpu.node for each in left.recordings}
+            mark_traced_steps(gpu, (worker for worker in report.workers if worker.name in names))
+        write_gpu_samples(folder, gpus)
+        for gpu in gpus:
+            thin_out(gpu)
+    write_report(folder, report)
+
+
+def _environment(nodes: list[Leavings]) -> Environment | None:
+    each_node = [next((each.environment for each in left.recordings if each.environment), None) for left in nodes]
+    known = list(filter(None, each_node))
+    return known[0].model_copy(update={"gpus": sum(each.gpus for each in known)}) if known else None
+
+
+def _benchmark(nodes: list[Leavings]) -> BenchmarkResult | None:
+    # Of processes that share a rank, such as a shell's successive programs, the one that got furthest.
+    recordings = sorted((each for left in nodes for each in left.recordings), key=lambda each: each.complete)
+    by_rank = {each.rank: each.benchmark for each in recordings if each.benchmark}
+    if not (results := [by_rank[rank] for rank in sorted(by_rank)]):
+        return None
+    merged = results[0].model_copy(deep=True)
+    merged.throughput = sum(result.throughput or 0 for result in results) or None
+    merged.peak_memory_mi_b = max(result.peak_memory_mi_b or 0 for result in results) or None
+    if merged.generation and merged.throughput:
+        merged.generation.tokens_per_second = merged.throughput * merged.generation.new_tokens
+    return merged
+
+
+def _unusable_traces(report: Report) -> Failure | None:
+    if (not report.workers and not report.notes) or any(worker.cut_short for worker in report.workers):
+        return Failure(
+            reason=Reason.PUBLISH_FAILED,
+            message="torch did not write its whole trace. Make room on the node's disk, or record fewer steps.",
+        )
+    missing = next((finding for finding in report.findings if finding.id == "KernelsMissing"), None)
+    if missing and not all(worker.kernels for worker in report.workers):
+        return Failure(reason=Reason.KERNELS_MISSING, message=f"{missing.evidence} {missing.fix}")
+    on_gpu, benchmark = bool(report.environment and report.environment.gpus), report.benchmark
+    if on_gpu and not report.workers and benchmark and not benchmark.peak_memory_mi_b:
+        message = "The script had a GPU and put nothing on it. Move the model there, or set gpus: 0."
+        return Failure(reason=Reason.KERNELS_MISSING, message=message)
+    return None
+
+
+def _copy_extras(folder: Path, left: Leavings, is_first: bool) -> None:
+    scratch = left.scratch
+    if left.is_own(scratch.log):
+        shutil.copyfile(scratch.log, folder / (LOG_FILE if is_first else f"node{left.node}-{LOG_FILE}"))
+    for snapshot in left.files(scratch.snapshots, "*.pickle"):
+        shutil.copyfile(snapshot, folder / snapshot.name)
+    for trace in left.files(scratch.tuned, "*.json"):
+        (folder / TUNED_FOLDER).mkdir(exist_ok=True)
+        compress(trace, folder / TUNED_FOLDER / f"{trace.name.replace('.pt.', '.')}.gz")

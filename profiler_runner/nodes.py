@@ -1,0 +1,47 @@
+"""Brings other nodes' recordings to the first, through the output, which is all that they share."""
+
+import contextlib
+import tempfile
+import time
+import zipfile
+from pathlib import Path
+
+from modelprofile.api.run import Request
+from modelprofile.storage import Location
+
+from .leavings import Leavings
+
+_POLL_SECONDS = 0.5
+
+
+def _part(request: Request, node: int) -> Location:
+    return Location(request.output) / f".part-{request.run}-{node}.zip"
+
+
+def hand_over(left: Leavings, request: Request) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        packed = Path(folder, "part.zip")
+        with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            for path in left.everything():
+                archive.write(path, path.relative_to(left.scratch.root))
+        _part(request, request.node).upload(packed)
+
+
+def gather(request: Request, folder: Path) -> list[Leavings]:
+    """Wait for every other node's part."""
+    nodes = []
+    for node in range(1, request.nodes):
+        part, packed = _part(request, node), folder / f"{node}.zip"
+        while not part.is_file():
+            time.sleep(_POLL_SECONDS)
+        part.download(packed)
+        with zipfile.ZipFile(packed) as archive:
+            archive.extractall(folder / str(node))
+        nodes.append(Leavings(folder / str(node), node))
+    return nodes
+
+
+def discard_parts(request: Request) -> None:
+    for node in range(1, request.nodes):
+        with contextlib.suppress(OSError):
+            _part(request, node).remove()

@@ -1,0 +1,1 @@
+"""Profiles a model that the recorder loads and calls itself."""

@@ -1,0 +1,80 @@
+"""The stages of measuring a model."""
+
+from contextlib import nullcontext
+
+import torch
+import torch.distributed as distributed
+from torch.nn.parallel import DistributedDataParallel
+
+from ..agreement import among_ranks
+from ..benchmark import measure, time_calls, warm_up
+from ..device import choose_device, describe_device, peak_memory_mib, synchronise
+from ..scratch import Plan, Recording, Scratch
+from ..tracing import record_traces
+from .changes import apply_source, own_changes, write_source
+from .steps import TrainingStep, made_up_loss, make_step, time_concurrently, time_generation, time_phases, waiting
+from .workload import Workload, load_workload
+
+
+def measure_and_trace(scratch: Scratch, plan: Plan, recording: Recording, local_rank: int | None) -> None:
+    """`local_rank` is set for one rank of a distributed training."""
+
+    def say(progress: str) -> None:
+        scratch.save_recording(recording)
+        if not local_rank:
+            print(progress)
+
+    device = choose_device(plan, local_rank or 0)
+    if plan.gpus and device.type == "cpu":
+        say("No GPU is available here, so this profile is of the CPU.")
+    describe_device(recording, device, plan, "Calls")
+    assert recording.environment
+    source = next(plan.model[key] for key in ("path", "factory", "huggingFace") if key in plan.model)
+    say(f"Loading {source} on {recording.environment['device']}")
+    workload = load_workload(plan, device)
+    concurrency = plan.benchmark["concurrency"]
+    recording.environment["workload"] = workload.describe() + (f", {concurrency} at once" if concurrency > 1 else "")
+
+    with workload.blaming_inputs():
+        inputs = workload.inputs.make()
+        code = write_source(workload, own_changes(workload), inputs)
+        run = apply_source(code, workload.model, inputs)
+        step = make_step(workload, run, inputs)
+        if local_rank is not None:
+            made_up_loss(run(*inputs)).backward()
+    if local_rank is not None:
+        step = make_step(workload, apply_source(code, _data_parallel(workload), inputs), inputs)
+    synchronise(device)
+    with workload.blaming_inputs() if local_rank is None else nullcontext():
+        first_call_ms = 1000 * time_calls(waiting(step, device), 1).seconds
+
+    say(f"The first call took {first_call_ms:.1f} ms; warming up and timing")
+    if concurrency > 1:
+        warmup_calls, timings = warm_up(waiting(step, device)), time_concurrently(step, device, plan.benchmark)
+    else:
+        timings, warmup_calls = measure(waiting(step, device), plan.benchmark, among_ranks("benchmark"))
+    recording.marks = timings.marks()
+    recording.benchmark = result = timings.describe(workload.inputs.batch_size, warmup_calls)
+    result |= {"firstCallMs": first_call_ms, "peakMemoryMiB": peak_memory_mib(device), "concurrency": concurrency}
+    if isinstance(step, TrainingStep):
+        result["training"] = time_phases(step, device)
+    if workload.generation:
+        result["generation"] = time_generation(workload, step, result["throughput"])
+
+    say(f"p50 is {result['latencyMs']['p50']:.3f} ms over {result['calls']} calls; tracing")
+    profiler = record_traces(step, device, plan.profiler, scratch.traces, recording.worker)
+    if plan.tuning["enabled"] and device.type == "cuda":
+        events = profiler.events() or ()
+        busy_us = sum(kernel.duration for event in events for kernel in event.kernels)
+        recording.gpu_busy_share = busy_us / plan.profiler["active"] / 1000 / result["latencyMs"]["p50"]
+    if local_rank is not None:
+        distributed.barrier()  # A rank that left early would break the connections of those still exporting.
+
+
+def _data_parallel(workload: Workload) -> torch.nn.Module:
+    """Call after one backward pass, which shows whether all weights take part."""
+    model, on_gpu = workload.model, workload.device.type == "cuda"
+    has_unused = any(weight.grad is None for weight in model.parameters() if weight.requires_grad)
+    model.zero_grad()
+    distributed.init_process_group("nccl" if on_gpu else "gloo")
+    return DistributedDataParallel(model, [workload.device] if on_gpu else None, find_unused_parameters=has_unused)

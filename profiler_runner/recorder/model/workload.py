@@ -1,0 +1,71 @@
+"""A loaded model with its inputs."""
+
+import contextlib
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+
+from ..failure import RecordingError, failing_as
+from ..scratch import Json, Plan
+from . import hugging_face
+from .factory import call_factory
+from .inputs import Inputs, described_arguments, example_arguments
+from .saved import load_saved
+
+
+@dataclass
+class Workload:
+    model: Any
+    inputs: Inputs
+    device: torch.device
+    settings: Json
+    generation: Json = field(default_factory=dict)
+    """Arguments of generate(), when that is what is timed."""
+
+    @property
+    def is_training(self) -> bool:
+        return bool(self.settings["mode"] == "Training")
+
+    def describe(self) -> str:
+        tokens = f", {self.generation['max_new_tokens']} new tokens" if self.generation else ""
+        return f"{self.settings['mode']} on {self.inputs.describe()}{tokens}"
+
+    def set_training(self, training: bool) -> None:
+        with contextlib.suppress(NotImplementedError):  # An exported program keeps the mode that it was exported in.
+            if isinstance(self.model, torch.nn.Module):
+                self.model.train(training)
+
+    @contextlib.contextmanager
+    def blaming_inputs(self) -> Iterator[None]:
+        rejected = f"The model rejected its inputs ({self.inputs.describe()})"
+        with failing_as("InvalidInput", rejected, "Correct their number, order, dtype or shape."):
+            yield
+
+
+def load_workload(plan: Plan, device: torch.device) -> Workload:
+    settings, examples = plan.model, None
+    sys.path.insert(0, plan.base)
+    torch.manual_seed(0)
+    if "path" in settings:
+        model, examples = load_saved(settings["path"], device)
+    else:
+        model = call_factory(settings) if "factory" in settings else hugging_face.load_pretrained(settings)
+    with failing_as("ModelLoadFailed", f"The model could not be moved to {device}", "See the log."):
+        model = model.to(device) if isinstance(model, torch.nn.Module) else model
+
+    with failing_as("InvalidInput", "The inputs could not be made", "Correct model.inputs."):
+        if "inputs" in settings or "huggingFace" in settings:
+            arguments = described_arguments(
+                settings.get("inputs") or hugging_face.suitable_inputs(model, settings), model
+            )
+        elif examples:
+            arguments = example_arguments(*examples)
+        else:
+            raise RecordingError("InvalidSpec", f"{settings['path']} has no example inputs. Set model.inputs.")
+    generation = hugging_face.generation_options(model, settings) if "generate" in settings else {}
+    workload = Workload(model, Inputs(arguments, settings.get("batchSize"), device), device, settings, generation)
+    workload.set_training(workload.is_training)
+    return workload

@@ -1,0 +1,1 @@
+"""Profiles an unmodified program from inside its Python processes."""

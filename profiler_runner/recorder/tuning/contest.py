@@ -1,0 +1,106 @@
+"""Times a candidate against the original in turns, so that whatever else slows the machine slows both."""
+
+import contextlib
+import json
+import math
+import os
+import signal
+import socket
+import statistics
+import subprocess
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..benchmark import percentile
+from ..launch import own_command, plan_launch
+from ..log import Log
+from ..scratch import Json, Plan
+
+_ROUNDS = 8
+_T_95 = 2.365
+"""Student's t for a 95% interval with _ROUNDS - 1 degrees of freedom."""
+_TURN_SECONDS = 0.12
+
+
+class TrialFailed(Exception):
+    def __init__(self, contestant: "Contestant", message: str) -> None:
+        super().__init__(message)
+        self.contestant = contestant
+
+
+class Contestant:
+    def __init__(self, plan: Plan, log: Log) -> None:
+        self._socket, theirs = socket.socketpair()
+        self._channel = self._socket.makefile("rw")
+        with theirs:
+            self._process = subprocess.Popen(
+                own_command("trial"),
+                env=plan_launch(plan).environment,
+                stdin=theirs.fileno(),
+                stdout=log.inlet,
+                stderr=log.inlet,
+                start_new_session=True,
+            )
+
+    def ask(self, what: str, deadline: float, **arguments: Any) -> Json:
+        try:
+            self._socket.settimeout(max(0.001, deadline - time.monotonic()))
+            print(json.dumps({"do": what, **arguments}), file=self._channel, flush=True)
+            line = self._channel.readline()
+        except TimeoutError:
+            raise TrialFailed(self, "Did not finish in time.") from None
+        except OSError:
+            line = ""
+        if not line:
+            code = self._process.wait()
+            how = f"status {code}" if code >= 0 else signal.strsignal(-code)
+            raise TrialFailed(
+                self, "Was killed, usually for lack of memory." if code == -signal.SIGKILL else f"Crashed ({how})."
+            )
+        answer: Json = json.loads(line)
+        if "failure" in answer:
+            raise TrialFailed(self, answer["failure"])
+        return answer
+
+    def close(self) -> None:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()
+        with contextlib.suppress(OSError):
+            self._channel.close()
+        self._socket.close()
+
+
+@dataclass
+class Turns:
+    batch_size: int
+    turns: list[Json] = field(default_factory=list)
+
+    def figures(self) -> Json:
+        ordered = sorted(1000 * latency for turn in self.turns for latency in turn["latencies"])
+        throughput = self.batch_size * len(ordered) / sum(turn["seconds"] for turn in self.turns)
+        return {
+            "latencyP50Ms": percentile(ordered, 50),
+            "latencyP99Ms": percentile(ordered, 99),
+            "throughput": throughput,
+        }
+
+    def costs(self, goal: str) -> list[float]:
+        if goal == "Latency":
+            return [statistics.median(turn["latencies"]) for turn in self.turns]
+        return [turn["seconds"] / len(turn["latencies"]) / self.batch_size for turn in self.turns]
+
+
+def take_turns(contestants: list[tuple[Contestant, Turns, float]]) -> None:
+    """Each with a record to fill, and its deadline."""
+    for number in range(_ROUNDS):
+        for contestant, record, deadline in contestants[:: -1 if number % 2 else 1]:
+            record.turns.append(contestant.ask("time", deadline, seconds=_TURN_SECONDS))
+
+
+def speedup(original_costs: list[float], candidate_costs: list[float]) -> tuple[float, list[float]]:
+    """The geometric mean of each round's ratio, and its 95% interval."""
+    logs = [math.log(old / new) for old, new in zip(original_costs, candidate_costs, strict=True)]
+    mean, margin = statistics.fmean(logs), _T_95 * statistics.stdev(logs) / math.sqrt(len(logs))
+    return math.exp(mean), [math.exp(mean - margin), math.exp(mean + margin)]

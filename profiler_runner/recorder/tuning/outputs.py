@@ -1,0 +1,43 @@
+"""Whether two runs of a model gave the same answers."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from ..model.steps import output_tensors
+
+_MOST_VALUES = 1 << 22
+
+
+def sample_outputs(run: Callable[..., Any], input_sets: list[list[Any]]) -> list[torch.Tensor]:
+    """Each output, flattened and joined over the sets of inputs; a large one is thinned out."""
+    results = []
+    for inputs in input_sets:
+        torch.manual_seed(0)
+        with torch.no_grad():
+            copies = [each.clone() if isinstance(each, torch.Tensor) else each for each in inputs]
+            flat = [each.flatten() for each in output_tensors(run(*copies))]
+            results.append([each[:: math.ceil(len(each) / _MOST_VALUES) | 1].to("cpu", copy=True) for each in flat])
+    return [torch.cat(same) for same in zip(*results, strict=True)]
+
+
+def output_error(expected: list[torch.Tensor], actual: list[torch.Tensor]) -> float:
+    """The worst output's error; infinite where there is nothing that could be compared."""
+    if not expected or [each.shape for each in expected] != [each.shape for each in actual]:
+        return math.inf
+    return max(map(_error, expected, actual))
+
+
+def _error(expected: torch.Tensor, actual: torch.Tensor) -> float:
+    if not (expected.is_floating_point() or expected.is_complex()):
+        return 0.0 if torch.equal(expected, actual) else math.inf
+    wide = torch.complex128 if expected.is_complex() else torch.float64
+    expected, actual, finite = expected.to(wide), actual.to(wide), expected.isfinite()
+    if not torch.equal(finite, actual.isfinite()) or (len(finite) and not finite.any()):
+        return math.inf
+    expected, actual = expected[finite], actual[finite]
+    # Against the spread, not the size: next to a large constant part, even a ruined signal is a small error.
+    error, spread = float((actual - expected).norm()), float((expected - expected.mean()).norm() or expected.norm())
+    return 0.0 if not error else error / spread if spread else math.inf

@@ -1,0 +1,89 @@
+"""One setting of the model in a process of its own. It answers requests, a line of JSON each, on a socket."""
+
+import json
+import math
+import socket
+import sys
+import traceback
+from typing import Any
+
+import torch
+
+from ..benchmark import time_calls, warm_up
+from ..device import choose_device, peak_memory_mib
+from ..failure import explain
+from ..model.changes import applicable_changes, apply_source, own_changes, write_source
+from ..model.steps import make_step, waiting
+from ..model.workload import load_workload
+from ..scratch import Json, Scratch
+from ..tracing import record_traces
+from .outputs import output_error, sample_outputs
+
+_INPUT_SETS = 3
+
+
+class Trial:
+    def __init__(self, scratch: Scratch) -> None:
+        self._scratch, self._plan = scratch, scratch.read_plan()
+        self._device = choose_device(self._plan)
+        self._workload = load_workload(self._plan, self._device)
+
+    def options(self) -> Json:
+        inputs = self._workload.inputs
+        changes = [(change.name, change.group) for change in applicable_changes(self._workload)]
+        return {"changes": changes, "batchSize": inputs.batch_size, "canVary": inputs.can_vary}
+
+    def apply(self, names: list[str], batch_size: int) -> Json:
+        workload, own = self._workload, own_changes(self._workload)
+        input_sets = [workload.inputs.make(batch_size) for _ in range(_INPUT_SETS)]
+        inputs = input_sets[0]
+        chosen = own + [change for change in applicable_changes(workload) if change.name in names]
+        source = write_source(workload, chosen, inputs)
+        # Without dropout, which would differ by chance.
+        workload.set_training(False)
+        expected = sample_outputs(apply_source(write_source(workload, own, inputs), workload.model, inputs), input_sets)
+        run = apply_source(source, workload.model, inputs)
+        error = output_error(expected, sample_outputs(run, input_sets)) if names else 0.0
+        del expected, input_sets
+        if workload.is_training:
+            workload.set_training(True)
+        if self._device.type == "cuda":
+            torch.cuda.reset_peak_memory_stats()
+        self._step = make_step(workload, run, inputs)
+        self._call = waiting(self._step, self._device)
+        warm_up(self._call)
+        return {"code": source, "error": error if math.isfinite(error) else None, "memory": self._memory()}
+
+    def time(self, seconds: float) -> Json:
+        self._call()  # The other process has just had the caches.
+        timings = time_calls(self._call, 2, seconds)
+        return {"latencies": timings.latencies, "seconds": timings.seconds}
+
+    def trace(self) -> Json:
+        record_traces(self._step, self._device, self._plan.profiler, self._scratch.tuned, "rank0")
+        return {}
+
+    def _memory(self) -> float:
+        if self._device.type != "cuda":
+            return peak_memory_mib(self._device)
+        # A CUDA graph keeps its activations in a pool of its own, where they do not count as allocated.
+        segments = torch.cuda.memory_snapshot()
+        pooled = sum(each["total_size"] - each["allocated_size"] for each in segments if any(each["segment_pool_id"]))
+        return peak_memory_mib(self._device) + float(pooled) / 2**20
+
+
+def serve(scratch: Scratch) -> int:
+    with socket.socket(fileno=sys.stdin.fileno()).makefile("rw") as channel:
+        trial = None
+        for line in channel:
+            request: dict[str, Any] = json.loads(line)
+            try:
+                trial = trial or Trial(scratch)
+                answer = getattr(trial, request.pop("do"))(**request)
+            except Exception as error:
+                print("".join(traceback.format_exception_only(error))[:2000], end="")
+                failure = explain(error, "", "Failed", "")
+                is_full = failure.reason in ("GpuOutOfMemory", "OOMKilled")
+                answer = {"failure": "Ran out of memory." if is_full else str(failure).strip()[:300]}
+            print(json.dumps(answer), file=channel, flush=True)
+    return 0

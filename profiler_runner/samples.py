@@ -1,0 +1,141 @@
+"""Sums up the hardware's samples, and lines them up with steps."""
+
+import math
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable
+from statistics import fmean
+
+import numpy as np
+
+from modelprofile.api.base import Record
+from modelprofile.api.hardware import CpuThrottling, Gpu, GpuSample, Hardware, ProcessUse
+from modelprofile.api.report import Worker
+
+from .leavings import Leavings
+
+_SAMPLES_IN_REPORT = 300
+# NVML's figures describe up to the second before they are read.
+_LAG_SECONDS = 1.0
+_SHARES = ("sm_percent", "memory_percent", "encoder_percent", "decoder_percent")
+
+
+class _SampledGpu(Record):
+    index: int
+    id: str | None
+    name: str | None
+    max_sm_clock_mhz: float | None
+    samples: list[GpuSample]
+
+
+class _CpuCounters(Record):
+    time: float
+    periods: int
+    throttled: int
+    seconds: float
+
+
+class _Sampled(Record):
+    gpus: list[_SampledGpu]
+    cpu: list[_CpuCounters]
+
+
+def summarise_hardware(nodes: list[Leavings]) -> Hardware | None:
+    gpus, throttling = [], []
+    for left in nodes:
+        sampled = left.read(left.scratch.hardware, _Sampled)
+        if not sampled:
+            continue
+        marks = next((each.marks for each in left.recordings if each.marks), [])
+        # NVML also sees the machine's other GPUs, and numbers them in its own order.
+        ours = {each for recording in left.recordings for each in recording.gpu_ids}
+        gpus += [
+            _summarise_gpu(gpu, left.node, marks) for gpu in sampled.gpus if str(gpu.id).removeprefix("GPU-") in ours
+        ]
+        threads = next((each.environment.threads for each in left.recordings if each.environment), 1)
+        throttling.append(_summarise_cpu(sampled.cpu, marks, threads))
+    cpu = max(filter(None, throttling), key=lambda each: each.stalled_share, default=None)
+    return Hardware(gpus=gpus, cpu=cpu) if gpus or cpu else None
+
+
+def mark_traced_steps(gpu: Gpu, workers: Iterable[Worker]) -> None:
+    for worker in workers:
+        starts = [step.start_us for step in worker.steps]
+        for sample in gpu.samples:
+            offset = (sample.time - (worker.started_at or 0)) * 1e6
+            if 0 <= offset <= worker.traced_us and sample.phase == "Other":
+                sample.phase = "Traced"
+                sample.step = worker.steps[max(0, bisect_right(starts, offset) - 1)].step if starts else None
+
+
+def thin_out(gpu: Gpu) -> None:
+    kept = gpu.samples[:: math.ceil(len(gpu.samples) / _SAMPLES_IN_REPORT) or 1]
+    gpu.samples = [sample.model_copy(update={"processes": []}) for sample in kept]
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None
+
+
+def _summarise_gpu(sampled: _SampledGpu, node: int, marks: list[tuple[float, int]]) -> Gpu:
+    timed = [sample for sample in sampled.samples if marks and marks[0][0] <= sample.time <= marks[-1][0]]
+    times, steps = np.array(marks).reshape(-1, 2).T
+    for sample in timed:
+        sample.phase, sample.step = "Benchmark", int(np.interp(sample.time, times, steps))
+    settled = [sample for sample in timed if sample.time >= marks[0][0] + _LAG_SECONDS]
+    counters = [(sample.time, sample.energy_joules) for sample in timed if sample.energy_joules is not None]
+    energy = None
+    if len(counters) > 1:
+        (first, before), (last, after) = counters[0], counters[-1]
+        energy = (after - before) / (last - first) * (marks[-1][0] - marks[0][0])
+    reasons = [sample.throttle_reasons for sample in timed if sample.throttle_reasons is not None]
+    return Gpu(
+        node=node,
+        index=sampled.index,
+        name=sampled.name,
+        max_sm_clock_mhz=sampled.max_sm_clock_mhz,
+        utilisation_percent=_mean(sample.utilisation_percent for sample in settled),
+        power_watts=_mean(sample.power_watts for sample in settled),
+        energy_joules=energy,
+        sm_clock_mhz=_mean(sample.sm_clock_mhz for sample in timed),
+        peak_memory_mi_b=max(filter(None, (sample.memory_mi_b for sample in sampled.samples)), default=None),
+        throttled_share=_mean(map(bool, reasons)),
+        throttle_reasons=sorted({reason for each in reasons for reason in each}),
+        processes=_summarise_processes(timed),
+        samples=sampled.samples,
+    )
+
+
+def _summarise_processes(samples: list[GpuSample]) -> list[ProcessUse]:
+    uses: defaultdict[int, list[ProcessUse]] = defaultdict(list)
+    for sample in samples:
+        for use in sample.processes:
+            uses[use.pid].append(use)
+    # NVML leaves out a process that was idle, but also gives nothing when asked too soon: only answers count.
+    answers = sum(any(use.sm_percent is not None for use in sample.processes) for sample in samples)
+
+    def share(own: list[ProcessUse], field: str) -> float | None:
+        known = [value for use in own if (value := getattr(use, field)) is not None]
+        return sum(known) / answers if known else None
+
+    return [
+        ProcessUse(
+            pid=pid,
+            owner=own[-1].owner,
+            memory_mi_b=max(filter(None, (use.memory_mi_b for use in own)), default=None),
+            **{field: share(own, field) for field in _SHARES},
+        )
+        for pid, own in uses.items()
+    ]
+
+
+def _summarise_cpu(counters: list[_CpuCounters], marks: list[tuple[float, int]], threads: int) -> CpuThrottling | None:
+    timed = [each for each in counters if marks and marks[0][0] <= each.time <= marks[-1][0]]
+    if len(timed) < 2 or timed[-1].periods == timed[0].periods:
+        return None
+    first, last = timed[0], timed[-1]
+    throttled = (last.throttled - first.throttled) / (last.periods - first.periods)
+    # The kernel adds up the time of every CPU that it held back.
+    stalled = (last.seconds - first.seconds) / (last.time - first.time) / max(threads, 1)
+    return CpuThrottling(throttled_share=throttled, stalled_share=min(stalled, throttled))

@@ -1,0 +1,102 @@
+import pytest
+
+from tests.commands import WORKLOADS, finding_ids, only_run, run
+
+SCRIPT = str(WORKLOADS / "scripts.py")
+
+
+def profile(folder, *arguments, script=None, **more):
+    return run(folder, script={"command": ["python", SCRIPT, *arguments], **(script or {})}, **more)
+
+
+def log(folder):
+    return (only_run(folder / "results") / "workload.log").read_text()
+
+
+def calls(worker, operator):
+    return sum(row["calls"] for row in worker["operators"] if row["name"] == operator)
+
+
+def test_steps_are_optimizer_steps_and_the_script_is_stopped_cleanly(tmp_path):
+    schedule = {"wait": 1, "active": 2, "repeat": 2}
+    report = profile(tmp_path, "training", "accumulate=3", script={"batchSize": 12}, profiler=schedule)
+    (worker,), benchmark = report["workers"], report["benchmark"]
+    assert report["environment"]["stepSource"] == "Optimizer"
+    assert ([step["step"] for step in worker["steps"]], calls(worker, "aten::linear")) == ([2, 3, 6, 7], 4 * 3)
+    assert benchmark["calls"] == 10 and benchmark["latencyMs"]["min"] >= 15
+    assert benchmark["throughput"] == pytest.approx(12_000 / benchmark["latencyMs"]["mean"])
+    assert "cleaned up" in log(tmp_path) and "Traceback" not in log(tmp_path)
+
+
+def test_a_module_keeps_its_own_sitecustomize_and_may_run_to_the_end(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import sys; print('site was customised', file=sys.stderr)")
+    script = {"command": ["python", "-m", "scripts", "training", "steps=40"], "runToEnd": True}
+    report = run(tmp_path, script=script, env={"PYTHONPATH": f"{tmp_path}:{WORKLOADS}"})
+    assert len(report["workers"][0]["steps"]) == 3 and report["notes"] == []
+    assert "site was customised" in log(tmp_path) and "trained to the end" in log(tmp_path)
+
+
+def test_a_shell_does_not_go_on_as_if_the_script_had_finished(tmp_path):
+    report = run(tmp_path, script={"command": ["sh", "-c", f"python {SCRIPT} training && touch uploaded"]})
+    assert report["workers"] and "cleaned up" in log(tmp_path) and not (tmp_path / "uploaded").exists()
+
+
+def test_without_an_optimizer_steps_are_forward_calls_and_loader_workers_are_no_ranks(tmp_path):
+    report = profile(tmp_path, "inference")
+    (worker,) = report["workers"]
+    assert report["environment"]["stepSource"] == "Forward"
+    assert (len(worker["steps"]), calls(worker, "aten::linear"), calls(worker, "aten::mse_loss")) == (3, 6, 3)
+    assert "throughput" not in report["benchmark"]
+
+
+def test_without_modules_a_window_of_time_is_traced(tmp_path):
+    report = profile(tmp_path, "plain_tensors")
+    assert report["environment"]["stepSource"] == "Window" and "benchmark" not in report
+    assert report["workers"][0]["steps"] == [] and calls(report["workers"][0], "aten::mm")
+
+
+def test_a_scripts_own_traces_are_collected_and_it_keeps_them_too(tmp_path):
+    report = profile(tmp_path, "own_profiler")
+    assert (report["environment"]["stepSource"], len(report["workers"][0]["steps"])) == ("OwnProfiler", 2)
+    assert [path.stat().st_size > 1000 for path in (tmp_path / "theirs").iterdir()] == [True]
+
+
+@pytest.mark.parametrize(("framework", "linears_a_step"), [("lightning", 1), ("trainer", 2 * 8)])
+def test_training_frameworks(tmp_path, framework, linears_a_step):
+    report = profile(tmp_path, framework)
+    assert report["environment"]["stepSource"] == "Optimizer"
+    assert calls(report["workers"][0], "aten::linear") == 3 * linears_a_step
+
+
+def test_ranks_that_a_script_starts_make_one_report(tmp_path):
+    report = profile(tmp_path, "two_ranks", benchmark={"durationSeconds": 0.5})
+    assert [(worker["rank"], len(worker["steps"])) for worker in report["workers"]] == [(0, 3), (1, 3)]
+    assert next(each["ranks"] for each in report["findings"] if each["id"] == "Straggler") == [1]
+
+
+def test_the_users_own_torchrun_is_not_taken_for_a_rank(tmp_path):
+    report = run(tmp_path, script={"command": ["torchrun", "--standalone", "--nproc-per-node=2", SCRIPT, "training"]})
+    assert [worker["name"] for worker in report["workers"]] == ["rank0", "rank1"]
+    assert "Traceback" not in log(tmp_path)
+
+
+@pytest.mark.parametrize(("steps", "traced"), [(8, 0), (16, 2)])
+def test_a_script_that_ends_early_gives_what_there_is_and_says_so(tmp_path, steps, traced):
+    report = profile(tmp_path, "training", f"steps={steps}")
+    assert report["notes"][0].startswith("The script ended before") and report["benchmark"]["calls"]
+    assert sum(len(worker["steps"]) for worker in report["workers"]) == traced
+
+
+def test_a_script_that_crashes_gives_what_there_is_and_says_why(tmp_path):
+    report = profile(tmp_path, "training", "fail_at=16", expect=1)
+    assert report["failure"]["reason"] == "WorkloadFailed" and "the data is bad" in report["failure"]["message"]
+    assert report["benchmark"]["calls"] == 10 and report["workers"]
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [(["absent"], "could not be started"), (["python", "-c", "pass"], "before any step"), (["false"], "status 1")],
+)
+def test_a_command_without_steps_fails_with_the_cause(tmp_path, command, words):
+    report = run(tmp_path, script={"command": command}, expect=1)
+    assert words in report["failure"]["message"] and finding_ids(report) == []

@@ -1,0 +1,80 @@
+import os
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+import yaml
+
+from modelprofile.storage import Location
+from tests import storage_servers
+from tests.commands import QUICK, analyze, factory, manifest, modelprofile
+from tests.tensorboard_http import OURS, STOCK, serving
+from tests.trace_builder import steps_of, training_step
+
+
+@pytest.fixture(scope="module", params=["s3", "azure", "google"])
+def server(request, tmp_path_factory):
+    with (
+        getattr(storage_servers, request.param)(tmp_path_factory.mktemp("server")) as server,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        for name, value in server.environment.items():
+            patch.setenv(name, value)
+        yield server
+
+
+def profile(folder, output, expect=0, env=None, **spec):
+    (folder / "p.yaml").write_text(
+        yaml.safe_dump(manifest(**{"model": factory("linear"), "gpus": 0, **QUICK, **spec}, output={"path": output}))
+    )
+    return modelprofile("run", folder / "p.yaml", expect=expect, env=env)
+
+
+def test_a_model_comes_from_the_bucket_and_results_go_there_for_every_reader(server, tmp_path):
+    torch.jit.script(torch.nn.Linear(16, 4)).save(tmp_path / "net.pt")
+    (Location(server.url) / "my models/net.pt").upload(tmp_path / "net.pt")
+    output = Location(server.url) / "runs"
+    profile(tmp_path, output.text, model={"path": f"{server.url}/my models/net.pt", "inputs": [{"shape": [4, 16]}]})
+    (run,) = output.children()
+    assert {"report.json", "report.html", "workload.log", "traces/rank0.trace.json.gz"} <= set((output / run).files())
+
+    report = analyze(output)
+    assert report["benchmark"]["calls"] == 10 and len(report["workers"]) == 1
+    assert "aten::addmm" in modelprofile("compare", output / run, output / run / "traces/rank0.trace.json.gz").stdout
+    endpoint = {"S3_ENDPOINT": server.environment.get("AWS_ENDPOINT_URL", "")}
+    logdir = output.text.replace("az://", "https://account.blob.core.windows.net/")
+    for program in (OURS, STOCK):
+        with serving(program, logdir, env=os.environ | endpoint) as board:
+            assert board.operators(board.runs(1)[0], "rank0")["aten::addmm"]["calls"] == 3
+
+
+def test_a_missing_bucket_or_model_fails_before_the_workload_starts(server, tmp_path):
+    done = profile(tmp_path, f"{server.url}-absent/runs", expect=2)
+    assert "OutputNotWritable" in done.stderr and "Loading" not in done.stderr
+    model = {"path": f"{server.url}/absent.pt", "inputs": [{"shape": [1]}]}
+    assert "ModelNotFound" in profile(tmp_path, f"{server.url}/none", expect=2, model=model).stderr
+
+
+@pytest.mark.parametrize("server", ["azure"], indirect=True)
+def test_a_wrong_key_fails_at_once_and_is_not_shown(server, tmp_path):
+    wrong = server.environment["AZURE_STORAGE_CONNECTION_STRING"].replace(storage_servers.AZURE_KEY, "d3Jvbmcta2V5")
+    done = profile(tmp_path, f"{server.url}/runs", expect=2, env={"AZURE_STORAGE_CONNECTION_STRING": wrong})
+    assert "OutputNotWritable" in done.stderr and "d3Jvbmcta2V5" not in done.stderr and done.stderr.count("\n") == 1
+
+
+def test_a_file_of_several_parts_arrives_whole(server, tmp_path):
+    (tmp_path / "large").write_bytes(content := random.Random(0).randbytes(35 << 20))
+    (Location(server.url) / "large").upload(tmp_path / "large")
+    (Location(server.url) / "large").download(tmp_path / "again")
+    assert (tmp_path / "again").read_bytes() == content
+
+
+def test_a_listing_of_over_a_thousand_objects_is_read_to_its_end(server, tmp_path):
+    folder, trace = Location(server.url) / "many", steps_of(training_step).save(tmp_path / "trace.json")
+    (tmp_path / "note").write_text("x")
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda number: (folder / f"{number}.txt").upload(tmp_path / "note"), range(1010)))
+    (folder / "z.pt.trace.json").upload(trace)
+    (Location(server.url) / "many-more" / "other.pt.trace.json").upload(trace)
+    assert [worker["name"] for worker in analyze(folder)["workers"]] == ["z"]

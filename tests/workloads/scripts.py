@@ -1,0 +1,114 @@
+"""Programs with no profiler code; the first argument names one."""
+
+import itertools
+import multiprocessing
+import pickle
+import sys
+import time
+from pathlib import Path
+
+import torch
+from torch.utils.data import DataLoader
+
+
+def training(steps=None, accumulate=1, fail_at=None):
+    model = torch.nn.Linear(16, 4)
+    optimizers = [torch.optim.SGD(model.parameters(), lr=0.01), torch.optim.Adam(model.parameters())]
+    try:
+        for step in range(int(steps)) if steps else itertools.count():
+            assert str(step) != fail_at, "the data is bad"
+            for _ in range(int(accumulate)):
+                model(torch.randn(4, 16)).sum().backward()
+                time.sleep(0.005)
+            for optimizer in optimizers:
+                optimizer.step()
+        print("trained to the end")
+    finally:
+        print("cleaned up")
+
+
+def augment(samples):
+    return torch.nn.Linear(16, 16)(torch.stack(samples)).detach()
+
+
+def inference():
+    model, loss = torch.nn.Sequential(torch.nn.Linear(16, 64), torch.nn.Linear(64, 4)), torch.nn.MSELoss()
+    with torch.no_grad():
+        for batch in DataLoader(list(torch.randn(5000, 16)), num_workers=1, collate_fn=augment):
+            loss(model(batch), torch.zeros(1, 4))
+            assert b"modelprofile" not in pickle.dumps(model)
+            time.sleep(0.005)
+
+
+def plain_tensors():
+    while True:
+        torch.randn(256, 256).mm(torch.randn(256, 256))
+
+
+def own_profiler():
+    model = torch.nn.Linear(16, 4)
+    optimizer, cycle = (
+        torch.optim.SGD(model.parameters()),
+        torch.profiler.schedule(wait=1, warmup=1, active=2, repeat=1),
+    )
+    with torch.profiler.profile(
+        schedule=cycle, on_trace_ready=torch.profiler.tensorboard_trace_handler("theirs")
+    ) as profiler:
+        for _ in range(1000):
+            model(torch.randn(4, 16)).sum().backward()
+            optimizer.step()
+            profiler.step()
+
+
+def two_ranks():
+    """Starts its own ranks, without torchrun."""
+    torch.multiprocessing.start_processes(_rank, (str(Path("rendezvous").absolute()),), 2, start_method="fork")
+
+
+def _rank(rank, rendezvous):
+    torch.distributed.init_process_group("gloo", f"file://{rendezvous}", rank=rank, world_size=2)
+    model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(16, 4))
+    optimizer = torch.optim.SGD(model.parameters())
+    while True:
+        time.sleep(0.03 * rank)
+        model(torch.randn(4, 16)).sum().backward()
+        optimizer.step()
+
+
+def lightning():
+    import lightning
+
+    class Module(lightning.LightningModule):
+        def __init__(self):
+            super().__init__()
+            self.layer = torch.nn.Linear(16, 4)
+
+        def training_step(self, batch):
+            return self.layer(batch).sum()
+
+        def validation_step(self, batch):
+            return self.layer(batch).sum()
+
+        def configure_optimizers(self):
+            return torch.optim.Adam(self.parameters())
+
+    data = DataLoader(torch.randn(1000, 16))
+    lightning.Trainer(accelerator="cpu", logger=False, enable_checkpointing=False, num_sanity_val_steps=30).fit(
+        Module(), data, data
+    )
+
+
+def trainer():
+    import transformers
+
+    config = transformers.BertConfig(
+        vocab_size=50, hidden_size=16, num_hidden_layers=1, num_attention_heads=2, intermediate_size=16
+    )
+    data = [{"input_ids": [1, 2, 3], "labels": 0}] * 1000
+    arguments = transformers.TrainingArguments("out", report_to=[], use_cpu=True, gradient_accumulation_steps=2)
+    transformers.Trainer(transformers.BertForSequenceClassification(config), arguments, train_dataset=data).train()
+
+
+if __name__ == "__main__":
+    multiprocessing.set_start_method("fork")
+    globals()[sys.argv[1]](**dict(argument.split("=") for argument in sys.argv[2:]))
