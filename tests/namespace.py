@@ -2,13 +2,17 @@
 
 import itertools
 import json
+import os
+import sys
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 from hack.cluster.cluster import restricted_namespace
 from hack.cluster.kubectl import wait_for
 from hack.cluster.profile_watch import ProfileWatch
-from tests.commands import manifest
+from hack.tools import kubernetes_program
+from tests.commands import manifest, modelprofile
 from tests.status_rules import check_kstatus
 
 _numbers = itertools.count(int(time.time()) % 100_000 * 100)
@@ -103,6 +107,15 @@ class Namespace:
     def pod(self, name):
         (instance,) = self.wait(name, lambda status: "instances" in status)["instances"]
         return self.kubectl.get("pod", instance["name"])
+
+    def plugin_environment(self):
+        programs = (Path(kubernetes_program("kubectl")).parent, Path(sys.executable).parent, os.environ["PATH"])
+        return self.kubectl.environment | {"PATH": os.pathsep.join(map(str, programs))}
+
+    def plugin(self, *arguments, expect=0, cwd=None, env=None):
+        return modelprofile(
+            "-n", self.name, *arguments, expect=expect, cwd=cwd, env=self.plugin_environment() | (env or {})
+        )
 
     def clear(self):
         self.kubectl("delete", "modelprofiles", "--all", "--wait=false")

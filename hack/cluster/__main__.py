@@ -34,7 +34,8 @@ def up() -> Cluster:
         os.chown(kubeconfig, int(os.environ.get("SUDO_UID", -1)), -1)
         for program in ("kubectl", "helm"):
             (_HANDLE / "bin" / program).symlink_to(kubernetes_program(program))
-        (_HANDLE / "bin" / "kubectl-modelprofile").symlink_to(Path(sys.executable).with_name("kubectl-modelprofile"))
+        for plugin in ("kubectl-modelprofile", "kubectl_complete-modelprofile"):
+            (_HANDLE / "bin" / plugin).symlink_to(Path(sys.executable).with_name(plugin))
     cluster.install()
     print("The cluster is up: export KUBECONFIG=$PWD/.cluster/kubeconfig PATH=$PWD/.cluster/bin:$PATH")
     return cluster

@@ -3,13 +3,20 @@ import pytest
 from modelprofile.api.budget import Budget, Judgement, Reference, judge
 from modelprofile.api.status import Summary
 
-RESULT = Summary(hardware="1 x A", workload="W", latency_p50_ms=10, latency_p99_ms=12, throughput=100, peak_memory_mi_b=500)
+RESULT = Summary(
+    hardware="1 x A", workload="W", latency_p50_ms=10, latency_p99_ms=12, throughput=100, peak_memory_mi_b=500
+)
 NONE = Judgement("NoBaseline", "None.")
 
 
 @pytest.mark.parametrize(
     ("field", "met", "missed"),
-    [("maxLatencyP50Ms", 10, 9.9), ("maxLatencyP99Ms", 12, 11), ("minThroughput", 100, 101), ("maxMemoryMiB", 500, 499)],
+    [
+        ("maxLatencyP50Ms", 10, 9.9),
+        ("maxLatencyP99Ms", 12, 11),
+        ("minThroughput", 100, 101),
+        ("maxMemoryMiB", 500, 499),
+    ],
 )
 def test_each_limit(field, met, missed):
     assert judge(Budget.model_validate({field: met}), RESULT, NONE).passed
@@ -30,6 +37,8 @@ def test_each_limit(field, met, missed):
     ],
 )
 def test_slowdown(change, reason):
-    judgement = judge(Budget(max_slowdown_percent=10), RESULT.model_copy(update=change), Reference("old", RESULT, "compare it"))
+    judgement = judge(
+        Budget(max_slowdown_percent=10), RESULT.model_copy(update=change), Reference("old", RESULT, "compare it")
+    )
     assert judgement.reason == reason
     assert ("compare it" in judgement.message) == (reason == "BudgetExceeded")

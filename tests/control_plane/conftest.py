@@ -40,3 +40,13 @@ def here(plane, watch, operator):
     namespace = Namespace(plane.kubectl, watch)
     yield namespace
     namespace.clear()
+
+
+@pytest.fixture
+def bare_plane(tmp_path):
+    plane = ControlPlane(tmp_path)
+    try:
+        plane.start()
+        yield plane
+    finally:
+        plane.kill()

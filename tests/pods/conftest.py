@@ -56,9 +56,7 @@ class PodNamespace(Namespace):
         return self.cluster.folder_of(self.name, claim)
 
     def results(self, status):
-        """The run's folder, for a claim that is mounted one level below the root, or is ours."""
-        inside = status["resultsPath"].removeprefix("/modelprofile").split("/", 2)[2]
-        return self.claim_folder(status["resultsClaim"]) / inside
+        return self.claim_folder(status["resultsClaim"]) / status["resultsSubPath"]
 
     def report(self, status):
         return json.loads((self.results(status) / "report.json").read_text())

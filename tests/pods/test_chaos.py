@@ -133,7 +133,7 @@ def test_no_run_is_doubled_no_result_lost_and_nothing_left_or_adopted(here, oper
     assert len(announced) >= len(NAMES) and announced <= asked.keys()
     assert max(Counter(asked[name] for name in announced).values()) == 1, "a finished run was repeated"
     assert here.kubectl.get("service", "c-tensorboard") == stranger
-    assert len(here.names("jobs")) == len(NAMES)
+    wait_for(lambda: len(here.names("jobs")) == len(NAMES), "the Jobs of deleted profiles to go")
     assert not any(
         "Traceback" in line and "reconcile.py" in line
         for each in operators

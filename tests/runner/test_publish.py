@@ -1,6 +1,5 @@
 """publish on what a recorder with a GPU would leave."""
 
-
 import pytest
 
 from modelprofile.api.run import VERDICT_BYTES, Verdict

@@ -154,3 +154,16 @@ def sleeping_per_sample():
     model = linear()
     model.register_forward_pre_hook(lambda _, inputs: time.sleep(0.01 + len(inputs[0]) / 4000))
     return model
+
+
+def matrix_products():
+    return torch.nn.Sequential(*(torch.nn.Linear(4096, 4096) for _ in range(4)))
+
+
+def filling_the_gpu():
+    held = []
+    return _counting(lambda _: held.extend(torch.empty(5 << 30, device="cuda") for _ in range(1000)))
+
+
+def ignoring_the_gpu():
+    return lambda _: torch.ones(8).sum()

@@ -10,7 +10,8 @@ from kubernetes.aio import client, config
 
 from modelprofile.api.children import MANAGER
 
-from ..kinds import Body, Kind
+from ..kinds import JOB, Body, Kind
+from ..records import Object
 
 _TIMEOUT_SECONDS = 30
 _PAGE = 250
@@ -61,6 +62,16 @@ class Client:
             raise ApiError(response.status, message)
         answer: Body = json.loads(data)
         return answer
+
+    async def delete(self, kind: Kind, target: Object, preconditions: Body) -> None:
+        # In the foreground a Job stays until its pods are gone, and the next run waits for that.
+        options = {"propagationPolicy": "Foreground" if kind is JOB else "Background", "preconditions": preconditions}
+        try:
+            await self.call("DELETE", kind.path(target.namespace, target.name), options)
+        except ApiError as error:
+            if error.code not in (404, 409):
+                raise
+        target.deleting = True
 
     async def pages(
         self, kind: Kind, namespace: str | None, label_selector: str = "", *, metadata_only: bool = False

@@ -10,14 +10,15 @@ from .client import Client
 from .store import Store
 
 logger = logging.getLogger(__name__)
+_OWNED = (kinds.JOB, kinds.DEPLOYMENT, kinds.SERVICE)
 _SHORTEST_SWEEP_PAUSE = 15.0
 _PAUSE_PER_SECOND_OF_SWEEPING = 100
 
 
 async def synchronise(
     client: Client, store: Store, kind: Kind, namespace: str | None, *, owner: str = "", labels: str = "", fill: bool
-) -> None:
-    """Drop what the server no longer has and, with `fill`, take in what it has."""
+) -> set[str]:
+    """Drop what the server no longer has and, with `fill`, take in what it has; return the UIDs of that."""
     listed: set[str] = set()
     version = 0
     async for page in client.pages(kind, namespace, labels, metadata_only=not fill):
@@ -29,12 +30,20 @@ async def synchronise(
     for record in store.owned_by(kind, owner) if owner else list(store.objects[kind].values()):
         if record.uid not in listed and record.version <= version and namespace in (None, record.namespace):
             store.remove(kind, record.uid)
+    return listed
 
 
 async def synchronise_all(client: Client, store: Store, namespaces: list[str], *, fill: bool) -> None:
+    children = [(kind, child) for kind in _OWNED for child in store.objects[kind].values() if not child.deleting]
+    profiles: set[str] = set()
     for kind in kinds.WATCHED:
-        for namespace in namespaces or [None]:  # type: ignore[list-item]
-            await synchronise(client, store, kind, namespace, fill=fill)
+        for namespace in namespaces or [""]:
+            listed = await synchronise(client, store, kind, namespace or None, fill=fill)
+            profiles |= listed if kind is kinds.PROFILE else set()
+    # The garbage collector misses a profile that is deleted and made again while its own watch is down.
+    for kind, child in children:
+        if child.owner not in profiles:
+            await client.delete(kind, child, {"uid": child.uid, "resourceVersion": str(child.version)})
 
 
 async def sweep_for_ever(client: Client, store: Store, namespaces: list[str]) -> None:

@@ -32,7 +32,7 @@ class Writer:
                     self._client, self._store, kind, profile.namespace, owner=profile.uid, labels=own, fill=True
                 )
         elif isinstance(action, Delete):
-            await self._delete(action)
+            await self._client.delete(action.kind, action.target, {"uid": action.target.uid})
         else:
             try:
                 await (self._create(action, profile) if isinstance(action, Create) else self._patch(action))
@@ -80,15 +80,3 @@ class Writer:
             if error.code != 409:
                 self._store.remove(action.kind, target.uid)
             raise Outdated from error
-
-    async def _delete(self, action: Delete) -> None:
-        target = action.target
-        # In the foreground a Job stays until its pods are gone, and the next run waits for that.
-        policy = "Foreground" if action.kind is kinds.JOB else "Background"
-        options = {"propagationPolicy": policy, "preconditions": {"uid": target.uid}}
-        try:
-            await self._client.call("DELETE", action.kind.path(target.namespace, target.name), options)
-        except ApiError as error:
-            if error.code not in (404, 409):
-                raise
-        target.deleting = True

@@ -1,0 +1,1 @@
+"""Every figure in docs/performance.md. `make bench ONLY="analysis scale"` runs some."""

@@ -1,0 +1,14 @@
+import importlib
+import sys
+
+from .results import missed
+
+NAMES = ("analysis", "commands", "timing", "hook", "gate", "tuning", "scale", "cluster")
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(NAMES):
+        raise SystemExit(f"No benchmark {', '.join(unknown)}; there are {', '.join(NAMES)}")
+    for name in sys.argv[1:] or NAMES:
+        print(f"\n== {name}", flush=True)
+        importlib.import_module(f".{name}", __package__).main()
+    raise SystemExit(f"\nMissed: {'; '.join(missed)}" if missed else 0)

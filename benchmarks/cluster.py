@@ -1,0 +1,119 @@
+"""With real pods: what the operator adds to a bare Job, how soon it explains a problem, and the plugin."""
+
+import os
+import shutil
+import time
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from hack.cluster import images
+from hack.cluster.cluster import Cluster
+from hack.cluster.demo import example_profile, stock_model_claim
+from hack.cluster.profile_watch import ProfileWatch
+from hack.tools import ROOT
+from modelprofile.api.run import Request
+from modelprofile.api.spec import Spec
+from profiler_runner.prepare import prepare
+from tests.namespace import Namespace
+
+from .processes import MODELPROFILE, seconds_of
+from .results import show
+
+_ROUNDS = 7
+# A fixed number of calls, so that both do the same work.
+_BENCHMARK = {"requests": 100}
+
+
+def _seconds(action: Callable[..., object], *arguments: Any, **options: Any) -> float:
+    began = time.perf_counter()
+    action(*arguments, **options)
+    return time.perf_counter() - began
+
+
+def _bare_job(here: Namespace, claim: Path, name: str) -> float:
+    """One container that runs the recorder, prepared beforehand, and analyses nothing."""
+    model = {"path": str(claim / "models/resnet18/resnet18.pt"), "inputs": [{"shape": [1, 3, 224, 224]}]}
+    spec, scratch = Spec.model_validate({"model": model, "gpus": 0, "benchmark": _BENCHMARK}), claim / name
+    prepare(Request.for_spec(spec, profile=name, run=name, scratch=scratch, output=str(scratch)))
+    (scratch / "plan.json").write_text((scratch / "plan.json").read_text().replace(str(claim), "/data"))
+    container = {
+        "name": "profile",
+        "image": images.RUNNER,
+        "command": ["python3", f"/data/{name}/program"],
+        "env": [{"name": "USER", "value": "bench"}],
+        "volumeMounts": [{"name": "data", "mountPath": "/data"}],
+    }
+    shutil.chown(scratch, 1000)
+    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "model-pvc"}}]
+    template = {"spec": {"restartPolicy": "Never", "containers": [container], "volumes": volumes}}
+
+    def run() -> None:
+        here.kubectl.apply(
+            {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}, "spec": {"template": template}}
+        )
+        here.kubectl("wait", "--for=condition=Complete", f"job/{name}", "--timeout=120s")
+
+    return _seconds(run)
+
+
+def _profile(here: Namespace, name: str, reason: str, **changes: Any) -> float:
+    def run() -> None:
+        here.apply(name, **example_profile()["spec"] | {"tensorboard": {}, "benchmark": _BENCHMARK} | changes)
+        here.wait(name, reason=reason)
+        here.event(name, reason) if reason != "Completed" else None
+
+    return _seconds(run)
+
+
+def _measure(cluster: Cluster) -> None:
+    here = Namespace(cluster.kubectl, watch := ProfileWatch(cluster.kubectl))
+    here.kubectl("label", "namespace", here.name, "pod-security.kubernetes.io/enforce-")
+    stock_model_claim(cluster, here.name)
+    claim, turns = cluster.folder_of(here.name, "model-pvc"), []
+    for number in range(_ROUNDS):
+        bare = _bare_job(here, claim, f"bare-{number}")
+        turns.append((bare, _profile(here, f"ours-{number}", "Completed")))
+        time.sleep(3)
+    bare, ours = map(median, zip(*turns, strict=True))
+    show(f"Apply to Succeeded ({ours:.1f} s), more than a bare Job ({bare:.1f} s)", ours - bare, "s", at_most=2)
+
+    # From the apply, which comes before the cluster knows, so these are upper bounds.
+    problems = {
+        "Unschedulable": {"gpus": 64},
+        "ImagePullFailed": {"image": "localhost/absent:1"},
+        "VolumeUnavailable": {"volumes": [{"claimName": "absent", "mountPath": "/data"}]},
+        "ModelNotFound": {"model": {"configFile": "/data/absent.json"}},
+        "InvalidSpec": {"pod": {"runAsUser": 0}},
+    }
+    for reason, changes in problems.items():
+        show(
+            f"Apply to {reason} in status and an Event",
+            _profile(here, reason.lower(), reason, **changes),
+            "s",
+            at_most=5,
+        )
+    here.kubectl("create", "quota", "q", "--hard=requests.nvidia.com/gpu=0")
+    time.sleep(1)
+    show("Apply to PodRejected in status and an Event", _profile(here, "quota", "PodRejected", gpus=1), "s", at_most=5)
+
+    os.environ.update(here.plugin_environment())
+    for command in ("list", "get ours-0", "logs ours-0", "top", "report ours-0", "compare ours-0 ours-1"):
+        show(f"kubectl modelprofile {command}", seconds_of(MODELPROFILE, "-n", here.name, *command.split()), "s")
+    here.clear()
+    watch.stop()
+
+
+def main() -> None:
+    if (running := ROOT / ".cluster" / "state").exists():
+        _measure(Cluster(running.readlink()))
+    elif os.geteuid():
+        print("Real pods need root, so this is not measured.")
+    else:
+        cluster = Cluster.start()
+        try:
+            cluster.install()
+            _measure(cluster)
+        finally:
+            cluster.stop()

@@ -1,0 +1,44 @@
+"""The other things that a user waits for, on a usual trace and on one ten times its size."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+from tests.tensorboard_http import OURS, serving
+
+from .processes import MODELPROFILE, seconds_of
+from .results import show
+from .traces import trace_of
+
+
+def main() -> None:
+    show("--help", seconds_of(MODELPROFILE, "--help", repeats=9), "s", at_most=0.2)
+    show("(an empty Python program)", seconds_of(sys.executable, "-c", "pass", repeats=9), "s")
+    for megabytes in (10, 100):
+        with tempfile.TemporaryDirectory() as output:
+            trace = trace_of(megabytes)
+            subprocess.run([MODELPROFILE, "analyze", trace, "--output", output], check=True, capture_output=True)
+            (run,) = Path(output).iterdir()
+            show(f"{megabytes} MB: compare two traces", seconds_of(MODELPROFILE, "compare", trace, trace), "s")
+            show(f"{megabytes} MB: compare two runs", seconds_of(MODELPROFILE, "compare", run, run), "s")
+            with sync_playwright() as playwright:
+                page, began = (
+                    playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(),
+                    time.perf_counter(),
+                )
+                page.goto((run / "report.html").as_uri())
+                page.wait_for_selector(".chart .barlayer .point", state="attached")
+                show(f"{megabytes} MB: report.html drawn", time.perf_counter() - began, "s")
+            began = time.perf_counter()
+            with serving(OURS, output) as board:
+                board.runs(1)
+                show(
+                    f"{megabytes} MB: TensorBoard started, with the run in its profiler tab",
+                    time.perf_counter() - began,
+                    "s",
+                )

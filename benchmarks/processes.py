@@ -1,0 +1,73 @@
+"""Runs and measures whole processes."""
+
+import contextlib
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import psutil
+import yaml
+
+from hack.tools import ROOT
+
+CACHE = ROOT / ".bench"
+MODELPROFILE = str(Path(sys.executable).with_name("modelprofile"))
+WORKLOADS = Path(__file__).with_name("workloads.py")
+
+
+def seconds_of(*command: object, repeats: int = 3) -> float:
+    times = []
+    for _ in range(repeats):
+        began = time.perf_counter()
+        subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        times.append(time.perf_counter() - began)
+    return statistics.median(times)
+
+
+def peak_mib_of(*command: object) -> float:
+    """Of the process and its children together, in a run of its own since watching costs time."""
+    process = psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    peak = 0
+    while process.poll() is None:
+        with contextlib.suppress(psutil.Error):
+            peak = max(peak, sum(each.memory_full_info().pss for each in (process, *process.children(recursive=True))))
+        time.sleep(0.01)
+    return peak / 2**20
+
+
+def manifest(name: str, spec: dict[str, Any]) -> dict[str, Any]:
+    return {"apiVersion": "modelprofile.dev/v1alpha1", "kind": "ModelProfile", "metadata": {"name": name}, "spec": spec}
+
+
+def profile(**spec: Any) -> Any:
+    """The report of `modelprofile run`."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "profile.yaml").write_text(yaml.safe_dump(manifest("bench", spec)))
+        command = [
+            sys.executable,
+            "-m",
+            "kubectl_modelprofile",
+            "run",
+            f"{folder}/profile.yaml",
+            "--json",
+            f"--output={folder}",
+        ]
+        done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(done.stderr[-3000:])
+    return json.loads(done.stdout)
+
+
+def plain_p50_ms(model: dict[str, Any], code: str = "") -> float:
+    """From a plain loop in a new process."""
+    command = [sys.executable, str(WORKLOADS), json.dumps(model), code]
+    return float(subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.split()[-1])
+
+
+def model_of(factory: str, *inputs: dict[str, Any], **more: Any) -> dict[str, Any]:
+    return {"factory": f"{WORKLOADS}:{factory}", "inputs": list(inputs), **more}

@@ -1,0 +1,108 @@
+import json
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from hack.cluster.control_plane import free_port
+from hack.cluster.demo import claim
+from tests.commands import manifest, modelprofile
+from tests.control_plane.test_runs import MODEL
+
+ARENA = """--name=resnet18-profile --image=mine:1 --image-pull-policy=Always --gpus=1 --cpu=2 --memory=4Gi
+--data=model-pvc:/data --model-config-file=/data/config.json --report-path=/data/log --tensorboard
+--tensorboard-image=old:1 --loglevel=info --env=A=b=c --selector=pool=gpu --toleration=all
+--toleration=team=ml:NoSchedule,Equal --concurrency=5 --requests=0 --duration=60"""
+
+
+def test_arenas_flags_give_a_manifest_that_the_cluster_accepts(here):
+    profile = yaml.safe_load(here.plugin("submit", *ARENA.split(), "--dry-run", "-o", "yaml").stdout)
+    amounts = {"cpu": "2", "memory": "4Gi"}
+    assert profile["spec"] == {
+        "model": {"configFile": "/data/config.json"},
+        "gpus": 1,
+        "image": "mine:1",
+        "imagePullPolicy": "Always",
+        "volumes": [{"claimName": "model-pvc", "mountPath": "/data"}],
+        "output": {"path": "/data/log"},
+        "benchmark": {"concurrency": 5, "durationSeconds": 60},
+        "tensorboard": {"enabled": True},
+        "pod": {
+            "resources": {"requests": amounts, "limits": amounts},
+            "env": [{"name": "A", "value": "b=c"}],
+            "nodeSelector": {"pool": "gpu"},
+            "tolerations": [
+                {"operator": "Exists"},
+                {"key": "team", "value": "ml", "effect": "NoSchedule", "operator": "Equal"},
+            ],
+        },
+    }
+    assert here.names("modelprofiles") == []
+    here.plugin("submit", *ARENA.split())
+    here.pod("resnet18-profile")
+    assert "unchanged" in here.plugin("submit", *ARENA.split()).stderr
+
+
+def test_list_get_and_delete(here, tmp_path):
+    (tmp_path / "p.yaml").write_text(yaml.safe_dump(manifest("p", model=MODEL)))
+    here.plugin("submit", tmp_path / "p.yaml")
+    pod = here.pod("p")["metadata"]["name"]
+    assert here.plugin("list").stdout.splitlines()[1].split()[:3] == ["p", "Pending", "Starting"]
+    assert here.name in here.plugin("list", "-A", "-o", "wide").stdout
+    assert all(words in here.plugin("get", "p").stdout for words in ("/data/m.pt", pod, "being scheduled"))
+    assert json.loads(here.plugin("get", "p", "-o", "json").stdout)["metadata"]["name"] == "p"
+    assert "has not finished" in here.plugin("pull", "p", expect=2).stderr
+    assert "kubectl patch" in here.plugin("tensorboard", "p", expect=2).stderr
+    completion = here.kubectl.command("__complete", "modelprofile", "get", "-n", here.name, "")
+    choices = subprocess.run(
+        [completion[0], *completion[2:]], env=here.plugin_environment(), capture_output=True, text=True
+    )
+    assert "p" in choices.stdout.split()
+    here.plugin("delete", "p")
+    assert here.names("modelprofiles") == []
+
+
+@pytest.mark.parametrize(("spec", "status"), [({"startTimeoutSeconds": 1}, 1), ({"pod": {"runAsUser": 0}}, 2)])
+def test_waiting_exits_as_run_does(here, tmp_path, spec, status):
+    (tmp_path / "p.yaml").write_text(yaml.safe_dump(manifest("p", model=MODEL, **spec)))
+    assert "Failed" in here.plugin("submit", "-f", tmp_path / "p.yaml", "--wait", expect=status).stdout
+
+
+def test_each_way_of_not_getting_an_answer_gets_one_clear_line(plane, here, tmp_path):
+    here.kubectl("create", "serviceaccount", "nobody")
+    plane.write_kubeconfig(tmp_path / "no-rights", here.kubectl("create", "token", "nobody").strip())
+    ours = plane.kubectl.kubeconfig.read_text()
+    (tmp_path / "no-cluster").write_text(ours.replace(f":{plane.port}", f":{free_port()}"))
+    for kubeconfig, words in (
+        (tmp_path / "no-rights", "no rights"),
+        (tmp_path / "no-cluster", "cannot reach a cluster"),
+        (plane.kubectl.kubeconfig, "no profile named absent"),
+    ):
+        errors = here.plugin("get", "absent", "--kubeconfig", kubeconfig, expect=2).stderr
+        assert words in errors and errors.count("\n") == 1
+
+
+def test_a_cluster_without_the_crd_gets_one_clear_line(bare_plane, here):
+    errors = here.plugin("list", "--kubeconfig", bare_plane.kubectl.kubeconfig, expect=2).stderr
+    assert "install the chart" in errors and errors.count("\n") == 1
+
+
+def test_several_nodes_are_refused_a_single_node_claim_at_once(here):
+    here.kubectl.apply(claim("data"))
+    here.apply("p", model=MODEL, nodes=2, volumes=[{"claimName": "data", "mountPath": "/data"}])
+    here.explains("p", "Failed", "InvalidSpec", "data", "ReadWriteMany")
+    assert here.names("jobs") == []
+
+
+def test_cluster_commands_import_nothing_heavy_or_unix_only():
+    modules = ["submit", "inspect", "logs", "results", "tensorboard", "top"]
+    program = (
+        "import sys; sys.modules.update(dict.fromkeys(['torch', 'kopf', 'kubernetes', 'fcntl', 'resource', 'pwd'])); "
+    )
+    program += "; ".join(f"import kubectl_modelprofile.cluster.{module}" for module in modules)
+    subprocess.run(
+        [sys.executable, "-c", f"{program}; import kubectl_modelprofile.compare, kubectl_modelprofile.local.analyze"],
+        check=True,
+    )
+    assert "complete" in modelprofile("completion", "bash").stdout

@@ -1,0 +1,43 @@
+import shlex
+
+from tests.status_rules import argo_health
+
+
+def test_a_regression_fails_the_sync_until_the_limit_or_the_model_changes(here):
+    def judged(name, phase, reason):
+        status = here.finished(name)
+        assert (status["phase"], status["reason"]) == (phase, reason), status["message"]
+        return status
+
+    against_old = {"maxSlowdownPercent": 50, "baseline": {"profile": "old"}}
+    here.run("new", "sleeping", {"seconds": 0.06}, budget=against_old)
+    here.run("gate", "sleeping", {"seconds": 0.02}, budget={"maxSlowdownPercent": 50})
+    job = here.explains("new", "Failed", "BaselineUnusable", "old does not exist")["jobName"]
+    here.run("old", "sleeping", {"seconds": 0.02})
+    here.wait("new", phase="Pending", reason="BaselinePending")
+    here.wait("new", phase="Failed", reason="BudgetExceeded")
+    assert argo_health(here.profile("new")) == "Degraded" and here.event("new", "BudgetExceeded")
+    assert here.report(here.wait("new"))["workers"]
+    here.edit("new", budget={"maxSlowdownPercent": 900})
+    assert judged("new", "Succeeded", "Completed")["jobName"] == job
+    here.edit("new", budget={"maxLatencyP99Ms": 1})
+    assert "over the limit of 1" in judged("new", "Failed", "BudgetExceeded")["message"]
+
+    assert "sets the baseline" in judged("gate", "Succeeded", "Completed")["message"]
+    for seconds in (0.06, 0.07):
+        here.edit("gate", model={"kwargs": {"seconds": seconds}})
+        status = judged("gate", "Failed", "BudgetExceeded")
+    assert [(run["number"], run["phase"]) for run in status["history"]] == [
+        (3, "Failed"),
+        (2, "Failed"),
+        (1, "Succeeded"),
+    ]
+    command = shlex.split(status["message"].rpartition("grew: ")[2])
+    assert command[-2:] == ["gate@1", "gate"] and "Untraced p50" in here.plugin(*command[2:]).stdout
+
+
+def test_tuning_shows_in_the_wide_table(here):
+    here.run("p", "Sensitive", tuning={"enabled": True, "batchSizes": [4]}, pod={"resources": {"limits": {"cpu": 1}}})
+    summary = here.succeeded("p")["summary"]
+    assert summary["bestSetting"].startswith("bfloat16") and summary["speedup"] > 1
+    assert f" {summary['speedup']:g} " in here.kubectl("get", "modelprofiles", "--output=wide")
