@@ -25,8 +25,9 @@ from .results import show
 
 _SPEC = {"model": {"path": "/data/model.pt", "inputs": [{"shape": [1, 3, 224, 224]}]}}
 _WRITES = re.compile(
-    r'^apiserver_request_total\{.*resource="(modelprofiles|jobs|persistentvolumeclaims|events)".*verb="(POST|PUT|PATCH|DELETE)".* (\S+)$',
-    re.M,
+    r'^apiserver_request_total\{.*resource="(modelprofiles|jobs|persistentvolumeclaims|events)"'
+    r'.*verb="(POST|PUT|PATCH|DELETE)".* (\S+)$',
+    re.MULTILINE,
 )
 
 

@@ -59,11 +59,9 @@ def _recorded_step() -> dict[str, Any]:
     )
     for number, (operator, following) in enumerate(itertools.pairwise(operators)):
         is_leaf = following["ts"] >= operator["ts"] + operator["dur"]
-        if (
-            (is_leaf
-            and not any(word in operator["name"] for word in _WITHOUT_KERNEL))
-            or "convolution" in operator["name"]
-        ):
+        if (is_leaf and not any(word in operator["name"] for word in _WITHOUT_KERNEL)) or "convolution" in operator[
+            "name"
+        ]:
             document["traceEvents"] += _launch(operator, min(following["ts"] - operator["ts"], operator["dur"]), number)
     device = {"id": 0, "name": "GPU", "totalGlobalMem": 80 << 30, "computeMajor": 9, "computeMinor": 0, "numSms": 132}
     return document | {"deviceProperties": [device], "distributedInfo": {"rank": 0}}
@@ -72,7 +70,8 @@ def _recorded_step() -> dict[str, Any]:
 def _launch(operator: Event, room: float, number: int) -> list[Event]:
     host, gpu = {"pid": operator["pid"], "tid": operator["tid"]}, {"pid": 0, "tid": 7}
     links, at = {"External id": operator["args"]["External id"], "correlation": number}, operator["ts"] + room / 4
-    name = f"void at::native::vectorized_elementwise_kernel<4, at::native::{operator['name'][6:]}Functor<float>, std::array<char*, 3ul> >(int)"
+    functor = f"at::native::{operator['name'][6:]}Functor<float>"
+    name = f"void at::native::vectorized_elementwise_kernel<4, {functor}, std::array<char*, 3ul> >(int)"
     figures = {"queued": 0, "device": 0, "context": 1, "stream": 7, "registers per thread": 32, "shared memory": 0}
     figures |= {
         "blocks per SM": 5.939394,

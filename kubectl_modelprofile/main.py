@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -30,6 +31,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
         argcomplete.autocomplete(parser)
     options = parser.parse_args(arguments)
+    # As Ctrl-C does, so that a port-forward, a recorder or a half-written folder is not left behind.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     # A command's module is imported only when it runs, which keeps --help quick.
     command = importlib.import_module(f".{options.module}", __package__)
     try:

@@ -67,4 +67,8 @@ def _manifest(options: Namespace) -> dict[str, Any]:
 
 
 def _as_text(manifest: dict[str, Any], form: str | None) -> str:
-    return json.dumps(manifest, indent=2) + "\n" if form == "json" else yaml.safe_dump(manifest, sort_keys=False)
+    return (
+        json.dumps(manifest, indent=2, default=str) + "\n"
+        if form == "json"
+        else yaml.safe_dump(manifest, sort_keys=False)
+    )

@@ -137,7 +137,7 @@ def _plugin_collective(name: str) -> str:
 def _as_operator(name: str) -> tuple[str, str]:
     if names.is_host_collective(name):
         return _LABEL, f"gloo:{_plugin_collective(name)}"
-    if names.is_collective_label(name):
+    if name == f"nccl:{_plugin_collective(name)}":
         return "cpu_op", f"{name} (launch)"
     # The plugin fails on a step whose number it cannot read.
     return "cpu_op", name if names.is_step(name) else name.replace("ProfilerStep#", "ProfilerStep ")

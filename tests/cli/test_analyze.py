@@ -1,6 +1,9 @@
 import json
 import subprocess
 import sys
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -83,3 +86,12 @@ def test_compare_puts_the_largest_change_a_step_first(tmp_path):
     ]
     assert firsts == [("Compute", 3000), ("aten::softmax", 3000), ("softmax_kernel", 3000)]
     assert "+3 ms" in modelprofile("compare", *paths).stdout
+
+
+def test_a_trace_on_a_web_server(ranks):
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=ranks)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        address, trace = f"http://127.0.0.1:{server.server_port}", next(ranks.glob("host_1*"))
+        assert analyze(f"{address}/{trace.name}?signature=s3cret")["workers"] == analyze(trace)["workers"]
+        assert "s3cret" not in modelprofile("analyze", f"{address}/absent.json?signature=s3cret", expect=2).stderr
+        server.shutdown()

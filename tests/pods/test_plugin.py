@@ -19,7 +19,8 @@ def test_from_submit_to_results_on_the_laptop(here, tmp_path):
         "inputs": [{"data_type": "FP32", "shape": [2, 16]}],
     }
     (folder / "config.json").write_text(json.dumps(config))
-    flags = "--name=p --data=data:/data --model-config-file=/data/config.json --report-path=/data/log --tensorboard --requests=10"
+    flags = """--name=p --data=data:/data --model-config-file=/data/config.json --report-path=/data/log
+        --tensorboard --requests=10"""
     done = here.plugin("submit", *flags.split(), "--wait")
     assert "Running" in done.stderr and "Succeeded" in done.stdout
     status = here.succeeded("p")

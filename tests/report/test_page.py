@@ -1,7 +1,10 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.commands import modelprofile, only_run
+from modelprofile.api.hardware import Gpu, GpuSample, Hardware, ProcessUse
+from modelprofile.api.report import Report
+from modelprofile.report.page import render_page
+from tests.commands import ROOT, modelprofile, only_run
 from tests.trace_builder import steps_of, training_step
 
 MARKUP = "</script><img src=x onerror=document.title='run'><a href='https://example.invalid'>/*script*/</a>"
@@ -51,3 +54,15 @@ def test_names_stay_text(page, url):
     assert MARKUP in names(page)
     expect(page.locator(".ytick", has_text="<a href='x'>second")).to_have_count(1)
     assert page.locator("main img, main svg a").count() == 0 and page.title() != "run"
+
+
+def test_tuning_and_gpu_samples_are_drawn(page, tmp_path):
+    report = Report.model_validate_json((ROOT / "tests/fixtures/format-1/report.json").read_bytes())
+    samples = [GpuSample(time=time, phase="Benchmark", step=time, utilisation_percent=90) for time in range(9)]
+    gpu = Gpu(node=0, index=0, utilisation_percent=90, processes=[ProcessUse(pid=7, owner="Unknown")], samples=samples)
+    report.environment.gpus, report.hardware = 1, Hardware(gpus=[gpu])
+    (tmp_path / "report.html").write_text(render_page(report))
+    page.goto((tmp_path / "report.html").as_uri())
+    expect(page.locator("pre")).to_have_text(report.tuning.best.code)
+    for title in ("95% interval", "From NVML"):
+        expect(page.locator("section", has_text=title).locator(".js-plotly-plot")).to_have_count(1)

@@ -41,6 +41,17 @@ def test_an_export_is_known_by_content_and_one_from_another_torch_names_both(tmp
     assert "torch 9.9.0" in message and f"torch {torch.__version__}" in message
 
 
+def test_a_hugging_face_folder_generates_from_a_made_up_prompt(tmp_path):
+    import transformers
+
+    config = transformers.T5Config(
+        vocab_size=50, d_model=16, d_kv=8, d_ff=16, num_layers=1, num_heads=2, decoder_start_token_id=0
+    )
+    transformers.T5ForConditionalGeneration(config).save_pretrained(tmp_path / "t5")
+    report = run(tmp_path, model={"huggingFace": "t5", "generate": {"newTokens": 3}, "batchSize": 2})
+    assert report["environment"]["workload"].endswith("attention_mask int64[2, 128], 3 new tokens")
+
+
 def test_ranges_files_and_names_reach_the_model_at_the_batch_size(tmp_path):
     np.save(tmp_path / "real.npy", np.array([[7, 8], [8, 9]], dtype=np.float32))
     inputs = [

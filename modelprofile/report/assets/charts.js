@@ -5,7 +5,7 @@ const COLOURS = {
 
 // Plotly reads a subset of HTML in labels.
 const label = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
-const axis = (title, more) => ({ title: { text: title }, automargin: true, gridcolor: "#edf0f4", ...more });
+const axis = (title, more) => ({ title: { text: title }, automargin: true, ticklabelstandoff: 5, gridcolor: "#edf0f4", ...more });
 
 function chart(height, traces, layout) {
   const node = el("div", { class: "chart", style: `height:${height}px` });

@@ -1,4 +1,4 @@
-const ROWS_AT_FIRST = 25;
+const ROWS_AT_FIRST = 15;
 const COLUMNS = {
   name: ["Name"], shapes: ["Inputs"], calls: ["Calls", figure],
   selfGpuUs: ["Self GPU", duration], gpuUs: ["GPU", duration], selfCpuUs: ["Self CPU", duration],

@@ -37,7 +37,9 @@ class Client:
     async def connect(cls) -> Self:
         configuration = client.Configuration()
         if uses_kubeconfig():
-            await config.load_kube_config(client_configuration=configuration, persist_config=False)
+            await config.load_kube_config(
+                os.environ["KUBECONFIG"], client_configuration=configuration, persist_config=False
+            )
         else:
             config.load_incluster_config(client_configuration=configuration)
         api = client.ApiClient(configuration)

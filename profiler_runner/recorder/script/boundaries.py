@@ -38,7 +38,7 @@ def watch_optimizers(tracker: Tracker) -> None:
             # Of optimizers that wrap each other the outermost counts, and of those that take turns the first.
             if not depth and (leader is None or leader() in (None, optimizer)):
                 leader = weakref.ref(optimizer)
-                tracker.step_ended("Optimizer")
+                tracker.step_ended("Optimizer", lambda: optimizer.param_groups[0]["params"])
             return result
 
         return step_and_tell
@@ -77,7 +77,7 @@ def _count_calls_of(chosen: torch.nn.Module, tracker: Tracker) -> None:
     def call_and_tell(module: torch.nn.Module, *arguments: Any, **options: Any) -> Any:
         result = original(module, *arguments, **options)
         if not torch.compiler.is_compiling() and module is is_chosen():
-            tracker.step_ended("Forward")
+            tracker.step_ended("Forward", module.parameters)
             if tracker.is_done or tracker.source == "Optimizer":
                 kind.__call__ = original  # type: ignore[method-assign]
         return result

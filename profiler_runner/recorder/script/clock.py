@@ -13,13 +13,13 @@ class StepClock:
     """The host runs ahead of a GPU, so there the marks are events that the GPU passes in its own time."""
 
     def __init__(self, device: torch.device) -> None:
-        self._on_gpu = device.type == "cuda"
+        self._device, self._on_gpu = device, device.type == "cuda"
         self._marks: list[Any] = []
 
     def mark(self) -> None:
         if self._on_gpu:
             self._marks.append(torch.cuda.Event(enable_timing=True))
-            self._marks[-1].record()
+            self._marks[-1].record(torch.cuda.current_stream(self._device))
         else:
             self._marks.append(time.perf_counter())
 
@@ -27,7 +27,7 @@ class StepClock:
         if len(self._marks) < 2:
             return None
         if self._on_gpu:
-            torch.cuda.synchronize()
+            self._marks[-1].synchronize()
         pairs = itertools.pairwise(self._marks)
         latencies = [start.elapsed_time(end) / 1000 if self._on_gpu else end - start for start, end in pairs]
         ago = 0 if self._on_gpu else time.perf_counter() - self._marks[-1]

@@ -3,7 +3,7 @@
 import os
 import statistics
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass
 
 import torch
@@ -51,12 +51,16 @@ class Tracker:
         self._stages = None
         self.recording: Recording | None = None
         self.source: str | None = None
+        self._weights_device: torch.device | None = None
         self.is_done = self.has_own_traces = False
         self.worker_starts: list[WorkerStart] = []
         self.abandon_window: Callable[[], None] | None = None
 
     def device(self) -> torch.device:
-        return torch.device("cuda", torch.cuda.current_device()) if torch.cuda.is_initialized() else torch.device("cpu")
+        """Where the weights are; a script can use cuda:1 without ever making it the current device."""
+        if not torch.cuda.is_initialized():
+            return torch.device("cpu")
+        return self._weights_device or torch.device("cuda", torch.cuda.current_device())
 
     def begin(self, source: str) -> Recording:
         recording = self._own_recording()
@@ -74,7 +78,7 @@ class Tracker:
         self.scratch.save_recording(recording)
         return recording
 
-    def step_ended(self, source: str) -> None:
+    def step_ended(self, source: str, weights: Callable[[], Iterable[torch.Tensor]]) -> None:
         if self.source == "OwnProfiler" and self.has_own_traces:
             self.finish()
         if self.is_done or (torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()):
@@ -83,6 +87,7 @@ class Tracker:
             if is_loader_worker() or self.source not in (None, "Forward"):
                 return
             self._drop_what_was_begun()
+            self._weights_device = next((weight.device for weight in weights() if weight.is_cuda), None)
             self._stages = self._follow(self.begin(source))
         assert self._stages
         # Another thread may be ending a step at the same moment.
