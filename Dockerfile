@@ -41,8 +41,6 @@ RUN if [ "$TORCH" = cpu ]; then \
     else \
       pip install "torch==$TORCH_VERSION"; \
     fi
-# GKE mounts the driver here.
-ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 
 FROM torch AS runner
 ARG PIP_INDEX_URL

@@ -14,7 +14,7 @@ _ON_A_GPU = {
     "ResNet-50 training, batch 64": model_of("resnet50", {"shape": [64, 3, 224, 224]}, mode="Training"),
 }
 _BY_HAND = {
-    "bfloat16": "model.bfloat16(); run = lambda images: model(images.bfloat16())",
+    "bfloat16": "import torch; model.to(torch.bfloat16); run = lambda images: model(images.bfloat16())",
     "channels-last": "import torch; model.to(memory_format=torch.channels_last)",
     "freezing": "import torch; run = torch.jit.freeze(model)",
     "optimize_for_inference": "import torch; run = torch.jit.optimize_for_inference(model)",

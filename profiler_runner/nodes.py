@@ -18,6 +18,23 @@ def _part(request: Request, node: int) -> Location:
     return Location(request.output) / f".part-{request.run}-{node}.zip"
 
 
+def _arrival(request: Request, node: int) -> Location:
+    return Location(request.output) / f".part-{request.run}-{node}.here"
+
+
+def await_all_nodes(request: Request) -> None:
+    """A pod may wait long for its GPU. Until all have one, no workload starts, so the run stays Pending."""
+    with tempfile.NamedTemporaryFile() as empty:
+        _arrival(request, request.node).upload(Path(empty.name))
+    for node in range(request.nodes):
+        _await_file(_arrival(request, node))
+
+
+def _await_file(file: Location) -> None:
+    while not file.is_file():
+        time.sleep(_POLL_SECONDS)
+
+
 def hand_over(left: Leavings, request: Request) -> None:
     with tempfile.TemporaryDirectory() as folder:
         packed = Path(folder, "part.zip")
@@ -32,8 +49,7 @@ def gather(request: Request, folder: Path) -> list[Leavings]:
     nodes = []
     for node in range(1, request.nodes):
         part, packed = _part(request, node), folder / f"{node}.zip"
-        while not part.is_file():
-            time.sleep(_POLL_SECONDS)
+        _await_file(part)
         part.download(packed)
         with zipfile.ZipFile(packed) as archive:
             archive.extractall(folder / str(node))
@@ -42,6 +58,7 @@ def gather(request: Request, folder: Path) -> list[Leavings]:
 
 
 def discard_parts(request: Request) -> None:
-    for node in range(1, request.nodes):
-        with contextlib.suppress(OSError):
-            _part(request, node).remove()
+    for node in range(request.nodes) if request.nodes > 1 else ():
+        for file in (_part(request, node), _arrival(request, node)):
+            with contextlib.suppress(OSError):
+                file.remove()

@@ -31,7 +31,12 @@ def find_failure(left: Leavings, request: Request) -> Failure | None:
         return Failure(
             reason=Reason.TIMED_OUT,
             message=f"The workload was still running after {request.timeout_seconds} s; its log shows where. "
-            "Raise timeoutSeconds, or ask for fewer steps and a shorter benchmark.",
+            "Raise timeoutSeconds, or ask for fewer steps and a shorter benchmark."
+            + (
+                " Steps inside torch.compile or a CUDA graph are not seen: set script.steps to Window."
+                if request.script
+                else ""
+            ),
         )
     if ending and ending.error:
         return _workload_failed(f"The script could not be started: {ending.error}. Correct command or workingDir.")

@@ -16,6 +16,7 @@ from modelprofile.storage import Location, StorageError
 
 from .arena import read_config
 from .files import Files
+from .nodes import await_all_nodes
 from .recorder.hardware import NVML_MODULE
 from .recorder.scratch import Json, Plan, Scratch, save
 from .stage import run_as_container
@@ -35,6 +36,8 @@ def prepare(request: Request) -> None:
         _prove_folder_writable(Path(request.output))
     _install_recorder(request.scratch / RECORDER_PROGRAM)
     save(Scratch(request.scratch).plan, plan)
+    if request.nodes > 1:
+        await_all_nodes(request)
 
 
 def _install_recorder(program: Path) -> None:

@@ -49,6 +49,11 @@ def summarise_hardware(nodes: list[Leavings]) -> Hardware | None:
         marks = next((each.marks for each in left.recordings if each.marks), [])
         # NVML also sees the machine's other GPUs, and numbers them in its own order.
         ours = {each for recording in left.recordings for each in recording.gpu_ids}
+        # torch 2.4 does not give its GPUs' ids; in a pod, NVML sees only ours.
+        if ours == {""} and any(
+            each.environment and each.environment.gpus == len(sampled.gpus) for each in left.recordings
+        ):
+            ours = {str(gpu.id).removeprefix("GPU-") for gpu in sampled.gpus}
         gpus += [
             _summarise_gpu(gpu, left.node, marks) for gpu in sampled.gpus if str(gpu.id).removeprefix("GPU-") in ours
         ]

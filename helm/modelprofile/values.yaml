@@ -22,7 +22,7 @@ resultsClaim:
   accessMode: ReadWriteOnce
 
 operator:
-  # The limit holds 20,000 profiles.
+  # The limit holds 20,000 profiles that are waiting, or 10,000 with results and a full history.
   resources:
     requests: {cpu: 50m, memory: 128Mi}
     limits: {memory: 512Mi}
@@ -30,7 +30,7 @@ operator:
   tolerations: []
   priorityClassName: ""
 
-# The prepare and publish containers of each run. The limit fits about 6 GB of unpacked traces.
+# The prepare and publish containers of each run. The limit fits about 8 GB of unpacked traces.
 publish:
   resources:
     requests: {cpu: 50m, memory: 256Mi}

@@ -10,6 +10,7 @@ from typing import Any
 
 from modelprofile.api.children import CLAIM_LABEL, COMPONENT_LABEL, beside_pods_with, digest, dns_label
 from modelprofile.api.restricted import DEFAULT_USER, restricted_container, restricted_context
+from modelprofile.api.spec import Spec
 from modelprofile.api.status import PastRun
 
 from ..errors import CommandError
@@ -103,7 +104,7 @@ def _reader(profile: Any, run: PastRun) -> dict[str, Any]:
             "automountServiceAccountToken": False,
             "securityContext": restricted_context(settings.get("runAsUser", DEFAULT_USER)),
             "imagePullSecrets": [{"name": name} for name in remembered.get("pullSecrets", ())],
-            "tolerations": settings.get("tolerations", []),
+            "tolerations": Spec.model_validate(profile["spec"], extra="ignore").tolerations(),
             "affinity": beside_pods_with(same_claim),
             "containers": [container],
             "volumes": [{"name": "claim", "persistentVolumeClaim": {"claimName": run.results_claim, "readOnly": True}}],

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +10,7 @@ from modelprofile.api.status import Status
 
 from ..errors import CommandError, Exit
 from ..output import note
-from .kubectl import PROFILES, Kubectl
+from .kubectl import PROFILES, Kubectl, explain
 
 
 def follow(kubectl: Kubectl, name: str, arrived: Callable[[Status], object], *, say: Callable[[Status], str]) -> Status:
@@ -21,7 +22,7 @@ def follow(kubectl: Kubectl, name: str, arrived: Callable[[Status], object], *, 
     )
     # The server ends a watch after a while.
     while True:
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as watch:
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as watch:
             try:
                 for line in watch.stdout or ():
                     event: Any = json.loads(line)
@@ -38,6 +39,10 @@ def follow(kubectl: Kubectl, name: str, arrived: Callable[[Status], object], *, 
                         note(said := news)
             finally:
                 watch.terminate()
+            errors = watch.communicate()[1].decode(errors="replace")
+        if "Forbidden" in errors:
+            raise explain(errors)
+        time.sleep(1)
         kubectl.profile(name)
 
 

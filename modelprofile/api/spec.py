@@ -1,6 +1,6 @@
 """What a user asks for."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -93,6 +93,13 @@ class Spec(Settings):
     """How long the workload may run."""
     run_id: Annotated[str, Field(max_length=253)] = ""
     """Any text; change it to run again."""
+
+    def tolerations(self) -> list[dict[str, Any]]:
+        """For the run, and for pods that read its results: their claim may be usable only on the run's node."""
+        # Nodes with MIG resources carry the whole GPU's taint.
+        taints = [self.gpu_resource, *(["nvidia.com/gpu"] if self.gpu_resource.startswith("nvidia.com/mig-") else [])]
+        own = [{"key": key, "operator": "Exists", "effect": "NoSchedule"} for key in taints if self.gpus]
+        return own + [toleration.to_dict() for toleration in self.pod.tolerations or ()]
 
     def output_volume(self) -> Volume | None:
         """The innermost claim that holds output.path."""

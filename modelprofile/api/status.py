@@ -143,6 +143,8 @@ class Run(Record):
     """The start and running limits that applied, in seconds."""
     gpus: int = 0
     """GPUs that it holds."""
+    disruptions: int | None = None
+    """How many runs before this one were evicted or preempted, one after the other."""
     job_uid: str | None = None
     """The one Job that may start it."""
     pending_since: datetime | None = None

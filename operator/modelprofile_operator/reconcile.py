@@ -13,9 +13,10 @@ from .children.volumes import destination
 from .config import Config
 from .decisions.cleanup import clean_up
 from .decisions.conditions import Aspect, build_conditions
+from .decisions.disruption import Disrupted
 from .decisions.gate import apply_budget
 from .decisions.history import remember
-from .decisions.progress import Disrupted, Progress
+from .decisions.progress import Progress
 from .decisions.runs import current_run, next_run
 from .decisions.serving import serve
 from .decisions.state import State, failed, quote
@@ -52,11 +53,14 @@ def _follow_run(observed: Observed, spec: Spec, stored: Status, config: Config, 
     if status.finished:
         _settle_instances(observed, status)
         return status
+    state: State | None
     try:
         state = Progress(observed, spec, status, config, now, plan).advance()
-    except Disrupted:
-        status = next_run(spec, stored)
-        state = Progress(observed, spec, status, config, now, plan).advance()
+    except Disrupted as disruption:
+        state = disruption.give_up(status)
+        if state is None:
+            status = disruption.carry_over(status, next_run(spec, stored))
+            state = Progress(observed, spec, status, config, now, plan).advance()
     output = destination(observed.profile.name, spec)
     status.results_claim = output.claim
     _record(state, status, now)

@@ -14,7 +14,13 @@ from .kinds import Body, Kind
 RELEASED_ANNOTATION = "modelprofile.dev/released"
 RUN_ANNOTATION = "modelprofile.dev/run"
 _Identity = tuple[str, str, str, int, bool]
-_TELLING_WARNINGS = ("FailedCreate", "FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox")
+_TELLING_WARNINGS = (
+    "FailedCreate",
+    "FailedMount",
+    "FailedAttachVolume",
+    "FailedCreatePodSandBox",
+    "ProvisioningFailed",
+)
 
 
 @dataclass(slots=True)
@@ -108,6 +114,9 @@ class Pod(Object):
 @dataclass(slots=True)
 class Claim(Object):
     single_node: bool
+    """Whether writing to it keeps other nodes from it."""
+    readable_by_many: bool
+    bound: bool
     ours: bool
 
 
@@ -124,7 +133,7 @@ class Served(Object):
 
 @dataclass(slots=True)
 class Complaint(Object):
-    """A warning Event about a Job or pod."""
+    """A warning Event about a Job, pod or claim."""
 
     reason: str
     message: str
@@ -209,9 +218,12 @@ def _pod(identity: _Identity, body: Body) -> Pod | None:
 
 
 def _claim(identity: _Identity, body: Body) -> Claim:
-    shared = {"ReadWriteMany", "ReadOnlyMany"} & set(body["spec"].get("accessModes", ()))
+    modes = body["spec"].get("accessModes", ())
+    shared, bound = "ReadWriteMany" in modes, "volumeName" in body["spec"]
     ours = body["metadata"].get("labels", {}).get(MANAGED_BY_LABEL) == MANAGER
-    return Claim(*identity, claim_key(identity[1], identity[2]), not shared, ours)
+    return Claim(
+        *identity, claim_key(identity[1], identity[2]), not shared, shared or "ReadOnlyMany" in modes, bound, ours
+    )
 
 
 def claim_key(namespace: str, name: str) -> str:

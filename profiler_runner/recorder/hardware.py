@@ -1,6 +1,7 @@
 """Samples the GPUs and the CPU limit. It runs in the supervisor, so it never holds the workload's interpreter."""
 
 import contextlib
+import ctypes
 import importlib
 import os
 import threading
@@ -9,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from .launch import GKE_DRIVER
 from .scratch import Json
 
 NVML_MODULE = "modelprofile_nvml"
@@ -75,6 +77,8 @@ class GpuReader:
 
 
 def open_gpus(nvml: Any = None) -> list[GpuReader]:
+    with contextlib.suppress(OSError):
+        ctypes.CDLL(str(GKE_DRIVER / "libnvidia-ml.so.1"))  # Once loaded, it is found by its bare name.
     nvml = nvml or importlib.import_module(NVML_MODULE)
     try:
         nvml.nvmlInit()

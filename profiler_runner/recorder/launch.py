@@ -4,12 +4,15 @@ import os
 import socket
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 from .scratch import PROGRAM, Plan
 
 SCRIPT_VARIABLE = "MODELPROFILE_SCRIPT"
 """Set for a script's processes; sitecustomize does nothing without it."""
 RENDEZVOUS_PORT = 29500
+GKE_DRIVER = Path("/usr/local/nvidia/lib64")
+"""Where GKE mounts the driver, which an image not made for it does not search."""
 
 
 @dataclass
@@ -28,12 +31,16 @@ def plan_launch(plan: Plan) -> Launch:
     environment = {"KINETO_LOG_LEVEL": "3", "PYTHONUNBUFFERED": "1", **os.environ}
     if not plan.gpus:
         environment["CUDA_VISIBLE_DEVICES"] = ""
+    elif GKE_DRIVER.is_dir():
+        environment["LD_LIBRARY_PATH"] = os.pathsep.join(
+            filter(None, (environment.get("LD_LIBRARY_PATH"), str(GKE_DRIVER)))
+        )
     command = plan.script["command"] if plan.script else own_command("model")
     if plan.script:
         search_path = filter(None, (str(PROGRAM), environment.get("PYTHONPATH")))
         environment |= {SCRIPT_VARIABLE: "1", "PYTHONPATH": os.pathsep.join(search_path)}
         # Run from a virtual environment that is not active, `python` should still be the one that has torch.
-        environment["PATH"] = os.pathsep.join((os.path.dirname(sys.executable), environment.get("PATH", os.defpath)))  # noqa: PTH120
+        environment["PATH"] = os.pathsep.join((str(Path(sys.executable).parent), environment.get("PATH", os.defpath)))
     ranks = max(plan.gpus, 1)
     if plan.script.get("launcher") == "Torchrun" or (plan.is_training and ranks * plan.nodes > 1):
         # torchrun's own way of running a Python file is kept, for commands such as `train.py --epochs 2`.

@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import subprocess
+import threading
 import time
 
 from .hardware import Sampler, open_gpus
@@ -16,7 +17,7 @@ _GRACE_SECONDS = 3
 _CLEAN_UP_SECONDS = 20
 # A rank that is done waits this long for one that may never be, such as a pipeline stage that needs it.
 _PATIENCE_WITH_RANKS = 120
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.2
 
 
 class Interrupted(BaseException):
@@ -67,11 +68,14 @@ class Supervisor:
             return
         sampler.start()
         stops_early, first_done = self._plan.script and not self._plan.script["runToEnd"], None
-        while not _ends_within(child, _POLL_SECONDS):
+        # Popen.wait with a timeout polls, and each wake-up takes a core from the workload for a moment.
+        waiter = threading.Thread(target=child.wait, daemon=True)
+        waiter.start()
+        while _outlasts(waiter, _POLL_SECONDS if stops_early else self._deadline - time.monotonic()):
             if time.monotonic() > self._deadline:
                 self._ending.timed_out = True
                 self._signal_all(signal.SIGTERM)
-                _ends_within(child, _GRACE_SECONDS)
+                waiter.join(_GRACE_SECONDS)
                 break
             if stops_early and (done := self._ranks_done()) is not None:
                 first_done = first_done or time.monotonic()
@@ -98,8 +102,8 @@ class Supervisor:
             child.terminate()  # A shell would take the exit for success, and go on to its next command.
         self._scratch.stop.touch()
         deadline = time.monotonic() + _CLEAN_UP_SECONDS
-        while time.monotonic() < deadline and (child.poll() is None or running_pythons(self._scratch)):
-            time.sleep(_POLL_SECONDS / 5)
+        while time.monotonic() < deadline and (child.returncode is None or running_pythons(self._scratch)):
+            time.sleep(_POLL_SECONDS / 10)
 
     def _tune(self) -> None:
         recordings = self._scratch.read_recordings()
@@ -119,7 +123,6 @@ class Supervisor:
                     os.kill(pid, number)
 
 
-def _ends_within(child: "subprocess.Popen[bytes]", seconds: float) -> bool:
-    with contextlib.suppress(subprocess.TimeoutExpired):
-        child.wait(seconds)
-    return child.returncode is not None
+def _outlasts(thread: threading.Thread, seconds: float) -> bool:
+    thread.join(seconds)
+    return thread.is_alive()

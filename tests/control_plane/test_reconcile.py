@@ -92,6 +92,20 @@ def test_a_pod_that_the_node_turned_away_is_retried_after_a_pause():
     assert [type(action) for action in plan_for(refused, after=60).actions] == [Create]
 
 
+def test_a_run_that_is_evicted_again_and_again_fails_in_the_end():
+    job, stored = started_job()
+    stored["run"]["disruptions"] = 10
+    evicted = pod(Container(), phase="Failed", reason="Evicted", disrupted=True)
+    status = reconcile(Observed(profile(stored), [job], [evicted]), CONFIG, NOW).status
+    assert (status.reason, status.run.number) == ("WorkloadFailed", 1) and "11 times" in status.message
+    assert plan_for(evicted).status.run.disruptions == 1
+
+
+def test_a_node_that_keeps_refusing_the_pod_runs_into_the_start_timeout():
+    refused = pod(Container(), phase="Failed", reason="UnexpectedAdmissionError")
+    assert plan_for(refused, after=86400).status.reason == "TimedOut"
+
+
 def test_a_pod_that_ignores_its_own_time_limit_is_ended():
     running = Container("running", started=NOW)
     assert plan_for(pod(running, running), after=3600).status.phase == "Running"

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from hack.cluster.control_plane import free_port
 from hack.cluster.demo import claim
 from hack.cluster.kubectl import wait_for
 from tests.commands import manifest
@@ -196,3 +197,35 @@ def test_the_operator_catches_up_with_what_happened_while_it_was_down(here, oper
     wait_for(lambda: not here.names("jobs,pods"), "the children to go")
     operator.start()
     assert here.wait("recreated")["jobName"] not in old
+
+
+def test_a_volume_that_cannot_be_provisioned_is_explained(here):
+    here.apply("p", model=MODEL)
+    here.pod("p")
+    metadata = here.kubectl.get("pvc", "p-results")["metadata"]
+    subject = {"kind": "PersistentVolumeClaim", **{key: metadata[key] for key in ("name", "namespace", "uid")}}
+    event = {
+        "type": "Warning",
+        "reason": "ProvisioningFailed",
+        "message": "mode not supported",
+        "involvedObject": subject,
+    }
+    here.kubectl.apply({"apiVersion": "v1", "kind": "Event", "metadata": {"name": "as-a-provisioner-would"}, **event})
+    here.explains("p", "Pending", "VolumeUnavailable", "p-results", "mode not supported")
+
+
+def test_a_webhook_that_is_down_is_explained_and_outlasted(here):
+    hook = {
+        "name": "down.example.com",
+        "clientConfig": {"url": f"https://127.0.0.1:{free_port()}/"},
+        "rules": [{"operations": ["CREATE"], "apiGroups": ["batch"], "apiVersions": ["v1"], "resources": ["jobs"]}],
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": here.name}},
+        "sideEffects": "None",
+        "admissionReviewVersions": ["v1"],
+    }
+    kind = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration"}
+    here.kubectl.apply({**kind, "metadata": {"name": here.name}, "webhooks": [hook]})
+    here.apply("p", model=MODEL)
+    here.explains("p", "Pending", "PodRejected", "down.example.com")
+    here.kubectl("delete", kind["kind"], here.name)
+    here.pod("p")

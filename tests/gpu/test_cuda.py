@@ -94,3 +94,9 @@ def test_a_script(tmp_path, launcher):
     script = {"command": ["python", str(ROOT / "examples/scripts/train.py")], "launcher": launcher}
     report = run(tmp_path, script=script, gpus=1, benchmark={"requests": 90})
     assert finding_ids(report)[0] == "LoaderRestart" and report["workers"][0]["kernels"]
+
+
+def test_tuning_tries_the_gpus_changes_and_graphs_win_on_a_launch_bound_model(tmp_path, resnet18):
+    tuning = run(tmp_path, model=resnet18, gpus=1, tuning={"enabled": True, "batchSizes": [1]})["tuning"]
+    assert tuning["candidates"][1]["name"] == "cuda-graphs" and "cuda-graphs" in tuning["best"]["name"]
+    assert tuning["best"]["outputsMatch"] and any("float16" in row["name"] for row in tuning["candidates"])

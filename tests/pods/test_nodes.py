@@ -31,7 +31,12 @@ def test_an_image_with_only_python_and_torch(here):
 
 
 def test_all_ranks_make_one_report_and_one_tensorboard_run(here):
+    here.kubectl("create", "quota", "q", "--hard=pods=1")
+    wait_for(lambda: here.kubectl.get("quota", "q")["status"].get("used"), "the quota")
     here.run("p", model=training(rank=1), nodes=2, pod=ONE_THREAD)
+    here.explains("p", "Pending", "PodRejected", "exceeded quota")
+    wait_for(lambda: list(here.claim_folder("p-results").glob(".part-*")), "the first pod to wait for the second")
+    here.kubectl("delete", "quota", "q")
     status = here.succeeded("p")
     report, folder = here.report(status), here.results(status)
     assert len(status["instances"]) == 2 and [worker["rank"] for worker in report["workers"]] == [0, 1]

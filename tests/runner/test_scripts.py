@@ -49,6 +49,16 @@ def test_without_an_optimizer_steps_are_forward_calls_and_loader_workers_are_no_
     assert "throughput" not in report["benchmark"]
 
 
+def test_a_model_that_threads_share_is_traced_on_one_of_them(tmp_path):
+    report = profile(tmp_path, "threads")
+    assert report["notes"] == [] and len(report["workers"][0]["steps"]) == 3
+
+
+def test_a_script_under_another_profiler_is_timed_and_not_broken(tmp_path):
+    report = profile(tmp_path, "old_profiler", script={"runToEnd": True})
+    assert "only one profiler" in report["notes"][0] and "trained to the end" in log(tmp_path)
+
+
 def test_without_modules_a_window_of_time_is_traced(tmp_path):
     report = profile(tmp_path, "plain_tensors")
     assert report["environment"]["stepSource"] == "Window" and "benchmark" not in report

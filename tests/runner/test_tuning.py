@@ -44,7 +44,7 @@ def test_a_change_that_spoils_the_outputs_is_shown_and_never_recommended(tmp_pat
     result, rows = tune(tmp_path, factory("Sensitive", offset=1000, mishap="memory"))
     assert rows["bfloat16"]["speedup"] > 1 and rows["bfloat16"]["outputError"] > result["tolerance"]
     assert (rows["bfloat16"]["outputsMatch"], result["best"]["name"]) == (False, "original")
-    assert rows["threads-1"]["verdict"] == "Ran out of memory."
+    assert rows["threads-1"]["verdict"] == "Ran out of memory beside the original."
 
 
 def test_a_hang_is_one_row_and_what_did_not_fit_is_listed(tmp_path):
@@ -73,6 +73,11 @@ def test_a_gain_inside_the_noise_has_an_interval_that_includes_none():
 )
 def test_output_error_is_relative_to_the_spread(actual, error):
     assert output_error([torch.tensor([1.0, 3.0])], [torch.tensor(actual)]) == pytest.approx(error, rel=1e-4)
+
+
+def test_masked_values_do_not_hide_an_error_in_the_others():
+    assert output_error([torch.tensor([1, 3, -1e9, -1e9])], [torch.tensor([3, 1, -1e9, -1e9])]) == pytest.approx(2)
+    assert output_error([torch.tensor([1, 3, -math.inf])], [torch.tensor([1, 3, math.nan])]) == math.inf
 
 
 def test_outputs_that_cannot_be_compared_do_not_match():

@@ -2,9 +2,11 @@
 
 import itertools
 import multiprocessing
+import os
 import pickle
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 import torch
@@ -38,6 +40,24 @@ def inference():
             loss(model(batch), torch.zeros(1, 4))
             assert b"modelprofile" not in pickle.dumps(model)
             time.sleep(0.005)
+
+
+def threads():
+    model = torch.nn.Linear(16, 4)
+
+    def serve():
+        while True:
+            model(torch.randn(4, 16))
+            time.sleep(0.005)
+
+    with ThreadPoolExecutor(2) as pool:
+        for future in as_completed([pool.submit(serve), pool.submit(serve)]):
+            os._exit(0 if isinstance(future.exception(), SystemExit) else 1)
+
+
+def old_profiler():
+    with torch.autograd.profiler.profile():
+        training(steps=30)
 
 
 def plain_tensors():

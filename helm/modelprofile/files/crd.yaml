@@ -978,6 +978,9 @@ spec:
                     default: 0
                     description: GPUs that it holds.
                     type: integer
+                  disruptions:
+                    type: integer
+                    description: How many runs before this one were evicted or preempted, one after the other.
                   jobUid:
                     type: string
                     description: The one Job that may start it.

@@ -93,10 +93,6 @@ def _pod(profile: Profile, spec: Spec, name: str, config: Config) -> Body:
             "terminationMessagePolicy": "FallbackToLogsOnError",
         }
 
-    gpu_taint = [{"key": spec.gpu_resource, "operator": "Exists", "effect": "NoSchedule"}] if spec.gpus else []
-    # MIG resources are advertised by nodes that carry the whole GPU's taint.
-    if spec.gpus and spec.gpu_resource.startswith("nvidia.com/mig-"):
-        gpu_taint.append({**gpu_taint[0], "key": "nvidia.com/gpu"})
     return security.restricted_pod(pod, config, _fs_group(spec, output.is_ours)) | present(
         **network,
         restartPolicy="Never",
@@ -110,7 +106,7 @@ def _pod(profile: Profile, spec: Spec, name: str, config: Config) -> Body:
         ],
         nodeSelector=pod.node_selector,
         affinity=pod.affinity,
-        tolerations=gpu_taint + [toleration.to_dict() for toleration in pod.tolerations or ()],
+        tolerations=spec.tolerations(),
         priorityClassName=pod.priority_class_name,
         runtimeClassName=pod.runtime_class_name,
     )

@@ -49,8 +49,7 @@ def build_deployment(profile: Profile, spec: Spec, config: Config, *, running: b
         "volumes": [{"name": "tmp", "emptyDir": {}}, *volumes.listed()],
         "terminationGracePeriodSeconds": 1,
         "affinity": beside_pods_with(same_claim),
-        # The claim may be usable only on the node, or in the zone, where the run was.
-        **present(tolerations=[toleration.to_dict() for toleration in spec.pod.tolerations or ()]),
+        **present(tolerations=spec.tolerations()),
     }
     selector = labels(profile, TENSORBOARD)
     deployment = {

@@ -53,7 +53,7 @@ class Store:
             [child for child in children if child.namespace == profile.namespace]
             for children in (jobs, pods, self.owned_by(kinds.DEPLOYMENT, uid), self.owned_by(kinds.SERVICE, uid))
         )
-        complaints = [each for child in (*jobs, *pods) for each in self.owned_by(kinds.EVENT, child.uid)]
+        complaints = [each for child in (*jobs, *pods, *claims) for each in self.owned_by(kinds.EVENT, child.uid)]
         return Observed(
             profile,
             jobs,
@@ -121,8 +121,8 @@ class Store:
         if isinstance(record, Claim):
             return list(self._claim_users.get(record.owner, ()))
         if isinstance(record, Complaint):
-            subject = self.objects[kinds.JOB].get(record.owner) or self.objects[kinds.POD].get(record.owner)
-            return [subject.owner] if subject else []
+            subjects = (self.objects[kind].get(record.owner) for kind in (kinds.JOB, kinds.POD, kinds.CLAIM))
+            return [uid for subject in subjects if subject for uid in self._concerned(subject)]
         return [record.owner]
 
 

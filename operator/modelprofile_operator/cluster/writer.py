@@ -37,7 +37,7 @@ class Writer:
             try:
                 await (self._create(action, profile) if isinstance(action, Create) else self._patch(action))
             except ApiError as error:
-                if error.code in (400, 403, 422):
+                if error.code in (400, 403, 422) or "failed calling webhook" in error.message:
                     raise Refused(action, Refusal(error.code, error.message)) from error
                 raise
 

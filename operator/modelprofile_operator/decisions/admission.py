@@ -16,11 +16,14 @@ def objection(spec: Spec, config: Config) -> State | None:
     pod, policy = spec.pod, config.policy
     resources = pod.resources.to_dict().values() if pod.resources else ()
     if pod.run_as_user == 0 and not policy.allow_root:
-        problem = "Running as root is not allowed here. Remove pod.runAsUser, or ask for the chart's policy.allowRoot."
+        problem = (
+            "Running as root is not allowed here. Remove pod.runAsUser, or ask for the chart's policy.allowRoot and "
+            "then change runId."
+        )
     elif pod.service_account_name and pod.service_account_name not in policy.service_accounts:
         problem = (
             f"The service account {pod.service_account_name} is not allowed here. Remove pod.serviceAccountName, "
-            "or ask for it to be added to the chart's policy.serviceAccounts."
+            "or ask for it to be added to the chart's policy.serviceAccounts and then change runId."
         )
     elif any(spec.gpu_resource in amounts for amounts in resources):
         problem = f"pod.resources names {spec.gpu_resource}. Remove it there, and set gpus instead."
@@ -32,9 +35,11 @@ def objection(spec: Spec, config: Config) -> State | None:
 
 
 def unshareable_claim(spec: Spec, output: Destination, claims: dict[str, Claim]) -> State | None:
-    used = [output.claim, *(volume.claim_name for volume in spec.volumes or ())]
-    for claim in claims.values():
-        if spec.nodes > 1 and claim.name in used and claim.single_node:
+    volumes = spec.volumes or ()
+    written = [output.claim, *(volume.claim_name for volume in volumes if not volume.read_only)]
+    read = [volume.claim_name for volume in volumes]
+    for claim in claims.values() if spec.nodes > 1 else ():
+        if (claim.name in written and claim.single_node) or (claim.name in read and not claim.readable_by_many):
             return failed(
                 Reason.INVALID_SPEC,
                 f"Only one node at a time can mount the claim {claim.name}, and the run has {spec.nodes}. Use "

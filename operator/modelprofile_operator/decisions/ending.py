@@ -64,7 +64,8 @@ def failure(pod: Pod) -> State | None:
 
 def was_turned_away(pod: Pod) -> bool:
     """The kubelet refused the pod, as it does when it has less room than the scheduler thought."""
-    return pod.phase == "Failed" and pod.reason not in ("", "Evicted") and pod.prepare.started is None
+    was_refused = pod.reason not in ("", "Evicted") or pod.message.startswith("Pod was rejected")
+    return pod.phase == "Failed" and was_refused and pod.prepare.started is None
 
 
 def holds_on(pod: Pod) -> bool:

@@ -18,15 +18,12 @@ from ..plan import Create, Observed, Patch, Plan, Refresh
 from ..records import Job, Pod
 from . import ending, waiting
 from .admission import explain_refusal, objection, unshareable_claim
+from .disruption import Disrupted
 from .runs import timeouts
 from .state import State, failed, pending, quote
 
 # The pod enforces its own limit and keeps the log; the operator steps in only when that has not happened.
 _POD_TIMEOUT_GRACE = timedelta(seconds=30)
-
-
-class Disrupted(Exception):
-    """The run was evicted or preempted, and has to start afresh."""
 
 
 @dataclass
@@ -47,6 +44,7 @@ class Progress:
     def advance(self) -> State:
         self.run.tools_image = self.config.image
         self.run.pull_secrets = [secret.name for secret in self.config.image_pull_secrets] or None
+        self.run.timeouts = [self.spec.start_timeout_seconds, *self.run.timeouts[1:]]  # Only the other is in the pod.
         state = self._unlimited_state()
         if state.phase is not Phase.PENDING or state.reason is Reason.SUSPENDED:
             self.run.pending_since = None
@@ -74,6 +72,8 @@ class Progress:
         if not job.released:
             return self._release(job)
         if live := [pod for pod in pods if not pod.deleting and not pod.ended]:
+            if len(pods) < self.spec.nodes:
+                return waiting.without_pod(job, self.spec, self.observed.complaints)
             return self._live_state(live)
         if pods and not job.suspended:
             return pending(Reason.STARTING, "The run's pod is stopping.")
@@ -145,7 +145,7 @@ class Progress:
         if state := next(filter(None, map(ending.success, pods)), None):
             return state
         if job and (job.ending == "PodFailurePolicy" or any(pod.disrupted and pod.ended for pod in pods)):
-            raise Disrupted
+            raise Disrupted(next((pod.message for pod in pods if pod.message), ""), had_started=True)
         if any(pod.disrupted for pod in pods):
             return pending(Reason.STARTING, "The run was evicted or preempted; it starts afresh when its pod is gone.")
         for pod in filter(ending.was_turned_away, pods):
@@ -157,7 +157,7 @@ class Progress:
 
     def _turned_away(self, pod: Pod) -> State:
         if self._has_passed((pod.created or self.now) + _POD_TIMEOUT_GRACE):
-            raise Disrupted
+            raise Disrupted(pod.message, had_started=False)
         return pending(
             Reason.POD_REJECTED, f"The node {pod.node} refused the pod: {quote(pod.message)}. It is retried."
         )
@@ -175,6 +175,8 @@ class Progress:
         return failed(Reason.JOB_DELETED, f"{what} Change runId to run again.")
 
     def _live_state(self, pods: list[Pod]) -> State:
+        if any(pod.node is None for pod in pods) and (state := waiting.unprovisioned(self.observed)):
+            return state
         for pod in pods:
             if state := waiting.obstacle(pod, self.spec, self.observed.complaints, self.now, self.plan):
                 return state

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from modelprofile.api.spec import Spec
 from modelprofile.api.status import Reason
 
-from ..plan import Plan
+from ..plan import Observed, Plan
 from ..records import Complaint, Job, Pod
 from .state import State, pending, quote
 
@@ -67,6 +67,18 @@ def obstacle(pod: Pod, spec: Spec, complaints: list[Complaint], now: datetime, p
             cause = f"The node cannot set the pod up: {quote(complaint.message)}"
             return pending(Reason.POD_REJECTED, f"{cause}. Check pod.runtimeClassName and the node.")
         return _volume_unavailable(complaint.message)
+    return None
+
+
+def unprovisioned(observed: Observed) -> State | None:
+    """While a class that binds late fails to make a volume, the pod itself says nothing."""
+    for claim in observed.claims.values():
+        if not claim.bound and (complaint := _latest(observed.complaints, claim.uid)):
+            return pending(
+                Reason.VOLUME_UNAVAILABLE,
+                f"No volume can be made for the claim {claim.name}: {quote(complaint.message)}. If its class cannot "
+                "give what it asks, such as ReadWriteMany, delete it and set output.path to another claim or a URL.",
+            )
     return None
 
 

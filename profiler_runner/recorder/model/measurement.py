@@ -64,7 +64,7 @@ def measure_and_trace(scratch: Scratch, plan: Plan, recording: Recording, local_
     say(f"p50 is {result['latencyMs']['p50']:.3f} ms over {result['calls']} calls; tracing")
     profiler = record_traces(step, device, plan.profiler, scratch.traces, recording.worker)
     if plan.tuning["enabled"] and device.type == "cuda":
-        on_gpu = (event for event in profiler.events() or () if event.device_type == torch.autograd.DeviceType.CUDA)
+        on_gpu = (event for event in profiler.events() or () if event.device_type.name == "CUDA")
         # Labels are repeated on the GPU's timeline, and are not work.
         busy_us = sum(
             event.time_range.elapsed_us() for event in on_gpu if not getattr(event, "is_user_annotation", False)

@@ -1,6 +1,7 @@
 """A model in a file, whose format is told from its content."""
 
 import importlib
+import importlib.util
 import re
 import sys
 import zipfile
@@ -26,7 +27,8 @@ def load_saved(path: str, device: torch.device) -> tuple[Any, tuple[tuple[Any, .
     if exported:
         with failing_as("ModelLoadFailed", failed, same_version), Path(path).open("rb") as file:
             program = torch.export.load(file)
-            if _is_elsewhere(program, device):
+            # torch 2.4 lacks the pass; there, moving the weights afterwards has to do.
+            if _is_elsewhere(program, device) and importlib.util.find_spec("torch.export.passes"):
                 program = importlib.import_module("torch.export.passes").move_to_device_pass(program, str(device))
             return program.module(), program.example_inputs
     if any(member.endswith("/constants.pkl") for member in members):

@@ -59,7 +59,7 @@ def watch_forward_calls(tracker: Tracker) -> None:
         if not _size(module) and weightless_calls < _WEIGHTLESS_CALLS_TO_PASS_OVER:
             weightless_calls += 1
             return
-        tracker.has_modules = True
+        tracker.has_modules = True  # A loaded module registers no parameters.
         candidates.append(module)
         if len(candidates) == _CALLS_TO_CHOOSE_A_MODULE or tracker.source == "Optimizer":
             hook.remove()

@@ -1,7 +1,10 @@
 """Takes one process of a script through its stages, a step at a time: warm-up, timing, tracing, stopping."""
 
+import contextlib
+import hashlib
 import os
 import statistics
+import threading
 import time
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass
@@ -50,6 +53,8 @@ class Tracker:
         self._inherited.append(self._stages)
         self._stages = None
         self.recording: Recording | None = None
+        self._advancing = threading.Lock()
+        self._tracing_thread: threading.Thread | None = None
         self.source: str | None = None
         self._weights_device: torch.device | None = None
         self.is_done = self.has_own_traces = False
@@ -74,7 +79,10 @@ class Tracker:
         device = torch.device("cuda") if expects_gpu and not torch.cuda.is_initialized() else self.device()
         describe_device(recording, device, self.plan, source)
         assert recording.environment
-        recording.environment["workload"] = f"Script, batch size {self.plan.script.get('batchSize', 'unknown')}"
+        # Arguments can set the inputs, and can hold secrets.
+        command = hashlib.sha256(repr(self.plan.script["command"]).encode()).hexdigest()[:8]
+        batch = f", batch size {size}" if (size := self.plan.script.get("batchSize")) else ""
+        recording.environment["workload"] = f"Script with command {command}{batch}"
         self.scratch.save_recording(recording)
         return recording
 
@@ -89,9 +97,20 @@ class Tracker:
             self._drop_what_was_begun()
             self._weights_device = next((weight.device for weight in weights() if weight.is_cuda), None)
             self._stages = self._follow(self.begin(source))
-        assert self._stages
-        # Another thread may be ending a step at the same moment.
-        if not self._stages.gi_running and next(self._stages, True):  # type: ignore[attr-defined]
+        # A profiler belongs to the thread that started it; and another thread may be ending a step at this moment.
+        if self._tracing_thread not in (None, threading.current_thread()) or not self._advancing.acquire(
+            blocking=False
+        ):
+            return
+        assert self._stages and self.recording
+        try:
+            is_over = next(self._stages, True)
+        except Exception as error:  # Ours must never be the reason that a script fails.
+            self.recording.notes.append(f"The script could not be traced: {error}.")
+            is_over = True
+        finally:
+            self._advancing.release()
+        if is_over:
             self.finish()
 
     def yield_to_own_profiler(self) -> None:
@@ -151,7 +170,7 @@ class Tracker:
             self.abandon_window()
         if self._stages and self.recording:
             self._stages.close()
-            self._stages = None
+            self._stages = self._tracing_thread = None
             for trace in traces_of(self.scratch.traces, self.recording.worker):
                 trace.unlink()
 
@@ -160,12 +179,17 @@ class Tracker:
         if recording.rank == 0:
             print(f"modelprofile: timing steps, which end with each {str(self.source).lower()} call")
         yield from self._time_steps(recording)
-        profiler, steps = scheduled_profiler(self.plan.profiler, self.device(), self.scratch.traces, recording.worker)
+        if torch._C._autograd._profiler_enabled():
+            raise RuntimeError("it runs under torch.autograd.profiler or emit_nvtx, and only one profiler can run")
+        self._tracing_thread, device = threading.current_thread(), self.device()
+        profiler, steps = scheduled_profiler(self.plan.profiler, device, self.scratch.traces, recording.worker)
         try:
             with profiler:
                 for _ in range(steps):
                     yield
-                    profiler.step()
+                    # torch waits only for the current device before it ends a trace.
+                    with torch.cuda.device(device) if device.type == "cuda" else contextlib.nullcontext():
+                        profiler.step()
         except GeneratorExit:
             unmark_step(self.scratch.traces, recording.worker, profiler.step_num)
             raise

@@ -6,6 +6,7 @@ import threading
 import time
 
 import torch
+from torch.nn.modules.module import register_module_parameter_registration_hook
 from torch.profiler import profile
 
 from ..tracing import export, new_profiler
@@ -13,8 +14,9 @@ from .tracker import Tracker, is_loader_worker
 
 _FIRST_WAIT_SECONDS = 3.0
 _WINDOW_SECONDS = 1.0
+_PATIENCE_FOR_GPU = 300
 # Less than this is a script that is still setting itself up.
-_BUSY_SHARE = 0.2
+_BUSY_SHARE = 0.05
 # The profiler sees only the thread that starts it, and a signal is the one way onto the main thread.
 _SIGNAL = signal.SIGURG
 
@@ -22,11 +24,22 @@ _SIGNAL = signal.SIGURG
 def watch_for_window(tracker: Tracker) -> None:
     running: list[profile] = []
     handled, is_forced = threading.Event(), tracker.plan.script["steps"] == "Window"
+    expects_gpu, began = bool(tracker.plan.gpus) and not tracker.plan.cpu_if_no_gpu, time.monotonic()
+
+    def note_a_module(*_: object) -> None:
+        tracker.has_modules = True
+
+    # A script that builds a module will have steps, and a profiler that ran before them would slow them.
+    register_module_parameter_registration_hook(note_a_module)
 
     def is_wanted() -> bool:
         has_steps = not is_forced and (tracker.has_optimizer or tracker.has_modules)
         is_launcher = "torch.distributed.run" in sys.modules and not torch.distributed.is_initialized()
         return not (has_steps or tracker.source or is_launcher or is_loader_worker())
+
+    def is_ready() -> bool:
+        awaits_gpu = expects_gpu and not torch.cuda.is_initialized() and time.monotonic() < began + _PATIENCE_FOR_GPU
+        return not awaits_gpu and not torch._C._autograd._profiler_enabled()
 
     def abandon() -> None:
         tracker.abandon_window = None
@@ -36,11 +49,11 @@ def watch_for_window(tracker: Tracker) -> None:
         if running:
             profiler = running[0]
             abandon()
-            if is_wanted() and (is_forced or _was_busy(profiler)):
+            if is_wanted() and _was_busy(profiler):
                 recording = tracker.begin("Window")
                 export(profiler, tracker.scratch.traces, recording.worker)
                 tracker.finish()
-        elif is_wanted():
+        elif is_wanted() and is_ready():
             running.append(new_profiler(tracker.plan.profiler, tracker.device()))
             tracker.abandon_window = abandon
             running[0].start()

@@ -9,6 +9,7 @@ import torch
 from ..model.steps import output_tensors
 
 _MOST_VALUES = 1 << 22
+_OUTLIER = 1000
 
 
 def sample_outputs(run: Callable[..., Any], input_sets: list[list[Any]]) -> list[torch.Tensor]:
@@ -35,9 +36,16 @@ def _error(expected: torch.Tensor, actual: torch.Tensor) -> float:
         return 0.0 if torch.equal(expected, actual) else math.inf
     wide = torch.complex128 if expected.is_complex() else torch.float64
     expected, actual, finite = expected.to(wide), actual.to(wide), expected.isfinite()
-    if not torch.equal(finite, actual.isfinite()) or (len(finite) and not finite.any()):
+    special = [torch.where(each.isnan(), 0, each)[~finite] for each in (expected, actual)]
+    if not torch.equal(finite, actual.isfinite()) or not torch.equal(*special) or (len(finite) and not finite.any()):
         return math.inf
-    expected, actual = expected[finite], actual[finite]
+    expected, differences = expected[finite], (actual - expected)[finite].abs()
+    if not differences.any():
+        return 0.0
     # Against the spread, not the size: next to a large constant part, even a ruined signal is a small error.
-    error, spread = float((actual - expected).norm()), float((expected - expected.mean()).norm() or expected.norm())
-    return 0.0 if not error else error / spread if spread else math.inf
+    spread = float((expected - expected.mean()).norm() or expected.norm())
+    # Nor may a few huge values, such as masked logits, hide the rest: the same again, of the values without them.
+    usual = expected.abs() <= _OUTLIER * expected.abs().kthvalue(len(expected) // 10 + 1).values.clamp(min=1)
+    usual_spread = float((expected[usual] - expected[usual].mean()).norm())
+    among_usual = float(differences[usual].norm()) / usual_spread if usual_spread else 0.0
+    return max(float(differences.norm()) / spread, among_usual) if spread else math.inf

@@ -39,6 +39,8 @@ class Trial:
         inputs = input_sets[0]
         chosen = own + [change for change in applicable_changes(workload) if change.name in names]
         source = write_source(workload, chosen, inputs)
+        # cuDNN keeps the first plan that it makes for a shape, so the original's outputs must not come before this.
+        torch.backends.cudnn.benchmark |= "cudnn-autotune" in names
         # Without dropout, which would differ by chance.
         workload.set_training(False)
         expected = sample_outputs(apply_source(write_source(workload, own, inputs), workload.model, inputs), input_sets)
@@ -52,16 +54,24 @@ class Trial:
         self._step = make_step(workload, run, inputs)
         self._call = waiting(self._step, self._device)
         warm_up(self._call)
-        return {"code": source, "error": error if math.isfinite(error) else None, "memory": self._memory()}
+        memory = self._memory()
+        self._make_room()
+        return {"code": source, "error": error if math.isfinite(error) else None, "memory": memory}
 
     def time(self, seconds: float) -> Json:
         self._call()  # The other process has just had the caches.
         timings = time_calls(self._call, 2, seconds)
+        self._make_room()
         return {"latencies": timings.latencies, "seconds": timings.seconds}
 
     def trace(self) -> Json:
         record_traces(self._step, self._device, self._plan.profiler, self._scratch.tuned, "rank0")
         return {}
+
+    def _make_room(self) -> None:
+        """For the other process, whose turn it is."""
+        if self._device.type == "cuda":
+            torch.cuda.empty_cache()
 
     def _memory(self) -> float:
         if self._device.type != "cuda":
@@ -84,6 +94,8 @@ def serve(scratch: Scratch) -> int:
                 print("".join(traceback.format_exception_only(error))[:2000], end="")
                 failure = explain(error, "", "Failed", "")
                 is_full = failure.reason in ("GpuOutOfMemory", "OOMKilled")
-                answer = {"failure": "Ran out of memory." if is_full else str(failure).strip()[:300]}
+                answer = {
+                    "failure": "Ran out of memory beside the original." if is_full else str(failure).strip()[:300]
+                }
             print(json.dumps(answer), file=channel, flush=True)
     return 0
