@@ -22,7 +22,7 @@ resultsClaim:
   accessMode: ReadWriteOnce
 
 operator:
-  # The limit holds 20,000 profiles that are waiting, or 10,000 with results and a full history.
+  # The limit holds at least 10,000 profiles; docs/performance.md has what they take.
   resources:
     requests: {cpu: 50m, memory: 128Mi}
     limits: {memory: 512Mi}
