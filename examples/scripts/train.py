@@ -10,7 +10,7 @@ from torch.utils.data import DataLoader, TensorDataset
 
 
 def open_files(_: int) -> None:
-    time.sleep(0.3)  # Stands for what each worker does before its first batch.
+    time.sleep(0.6)  # Stands for what each worker does before its first batch.
 
 
 def main() -> None:

@@ -28,7 +28,7 @@ def fetch(url: str, folder: Path, *, report_suffices: bool) -> Path:
         wanted = [name for name in files if name.endswith((".json", ".json.gz"))]
     if not wanted:
         raise CommandError(f"no trace (*.json or *.json.gz) at {source}")
-    note(f"Fetching {len(wanted)} file(s) from {source}")
+    note(f"Fetching {source}")
     for name in wanted:
         (source / name).download(target / name)
     if runs:

@@ -16,6 +16,11 @@ def duration(microseconds: float) -> str:
     return f"{microseconds / 1000:.3g} ms" if size >= 999.5 else f"{microseconds:.3g} µs"
 
 
+def counted(number: float, noun: str) -> str:
+    figure = f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
+    return f"{figure} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
 @dataclass
 class Case:
     worker: Worker

@@ -1,7 +1,7 @@
 """Findings about what the GPU spends its time and memory on."""
 
 from ...api.report import Finding
-from .case import WORTH_FIXING, Case
+from .case import WORTH_FIXING, Case, counted
 
 
 def slow_transfer(case: Case) -> Finding | None:
@@ -46,8 +46,8 @@ def memory_pressure(case: Case) -> Finding | None:
                 "MemoryPressure",
                 symptoms.allocator_us,
                 f"Tensors fill {allocated:.0%} of {memory.device}'s {memory.capacity_bytes / 2**30:.0f} GiB and torch "
-                f"holds {reserved:.0%}; {symptoms.out_of_memory_events} allocation(s) failed, and the allocator "
-                f"stalls the GPU for {case.per_step(symptoms.allocator_us)}.",
+                f"holds {reserved:.0%}; {counted(symptoms.out_of_memory_events, 'allocation')} failed, and the "
+                f"allocator stalls the GPU for {case.per_step(symptoms.allocator_us)}.",
                 "Use a smaller batch, bfloat16 or activation checkpointing. If torch holds far more than tensors "
                 "fill, set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
             )

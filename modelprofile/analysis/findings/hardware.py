@@ -1,7 +1,7 @@
 """Findings from what the hardware reported during the benchmark."""
 
 from ...api.report import Finding, Report
-from .case import WORTH_FIXING
+from .case import WORTH_FIXING, counted
 
 
 def cpu_throttled(report: Report) -> Finding | None:
@@ -51,7 +51,7 @@ def gpu_shared(report: Report) -> Finding | None:
         id="GpuShared",
         step_share=min(percent / 100, 1),
         confidence="Medium",
-        evidence=f"{count} process(es) of someone else kept GPU {gpu.index} on node {gpu.node} busy {percent:.0f}% of "
-        "the time, so these timings are not the model's alone.",
+        evidence=f"{counted(count, 'process')} of someone else kept GPU {gpu.index} on node {gpu.node} busy "
+        f"{percent:.0f}% of the time, so these timings are not the model's alone.",
         fix="Profile on a GPU of your own: not a time-sliced one, and with nothing else running on it.",
     )

@@ -1,7 +1,7 @@
 """Findings about a GPU that waits for its host."""
 
 from ...api.report import Finding
-from .case import WORTH_FIXING, Case, duration
+from .case import WORTH_FIXING, Case, counted, duration
 
 
 def launch_bound(case: Case) -> Finding | None:
@@ -41,7 +41,7 @@ def host_sync(case: Case) -> Finding | None:
     return case.finding(
         "HostSync",
         idle,
-        f"The host waits for the GPU {case.symptoms.waits / case.step_count:.3g} time(s) a step, longest in "
+        f"The host waits for the GPU {counted(case.symptoms.waits / case.step_count, 'time')} a step, longest in "
         f"{case.symptoms.waiting_operator}; with nothing queued, the GPU then idles for {case.per_step(idle)}.",
         "Keep values on the GPU: avoid .item(), .cpu(), print(tensor) and `if tensor:` in the step, or read them "
         "only every so many steps. Copy inputs with non_blocking=True.",

@@ -1,7 +1,7 @@
 """Findings about the DataLoader."""
 
 from ...api.report import Finding, LoaderStarts, Report
-from .case import WORTH_FIXING, Case, duration
+from .case import WORTH_FIXING, Case, counted, duration
 
 _WORTH_PERSISTING = WORTH_FIXING / 2
 _RESTART_FIX = "Keep the workers between epochs: DataLoader(..., persistent_workers=True)."
@@ -26,7 +26,7 @@ def loader_restart(case: Case) -> Finding | None:
     # The untraced steps are many more, so their word counts where there is one.
     if _loader_starts(case.report) or not restarts.repeated or case.share(stalled) < _WORTH_PERSISTING:
         return None
-    seen = f"seen {restarts.count} time(s) in {case.step_count} traced steps"
+    seen = f"seen {counted(restarts.count, 'time')} in {case.step_count} traced steps"
     return case.finding("LoaderRestart", stalled, _restart_evidence(stalled / restarts.count, seen), _RESTART_FIX)
 
 
@@ -36,7 +36,7 @@ def untraced_loader_restart(report: Report) -> Finding | None:
     steps, step_ms = report.benchmark.calls, report.benchmark.latency_ms.mean
     if starts.repeats:
         share = starts.repeats * starts.stall_ms / (steps * step_ms)
-        seen = f"seen {starts.repeats} time(s) in {steps} untraced steps"
+        seen = f"seen {counted(starts.repeats, 'time')} in {steps} untraced steps"
     elif starts.batches_per_epoch:
         share = starts.stall_ms / (starts.stall_ms + starts.batches_per_epoch * step_ms)
         seen = f"seen in the first epoch, which has {starts.batches_per_epoch} batches"

@@ -1,7 +1,7 @@
 """Findings about the trace itself, which put its figures in doubt."""
 
 from ...api.report import Finding
-from .case import Case
+from .case import Case, counted
 
 
 def kernels_missing(case: Case) -> Finding | None:
@@ -29,8 +29,8 @@ def trace_damaged(case: Case) -> Finding | None:
     return Finding(
         id="TraceDamaged",
         confidence="High",
-        evidence=f"The trace {'was cut short' if damage.cut_short else 'is not valid JSON'}: {damage.repaired} "
-        f"part(s) were repaired and {damage.lost} lost. "
+        evidence=f"The trace {'was cut short' if damage.cut_short else 'is not valid JSON'}: "
+        f"{counted(damage.repaired, 'part')} repaired and {damage.lost} lost. "
         + ("The figures cover only what was saved." if incomplete else "No event is missing."),
         fix="Record it again, and let the export finish on a disk with room."
         if incomplete

@@ -52,7 +52,7 @@ function workerSections(worker) {
     worker.timeline.length && section("Timeline",
       "Darker is busier; dotted lines start steps. For single events, open a file from traces/ in Perfetto.",
       timelineChart(worker)),
-    section("Operators and kernels", `Sums over ${steps ? `${steps} traced step(s)` : "the trace"}.`, ...costTables(worker)),
+    section("Operators and kernels", `Sums over ${steps > 1 ? `all ${steps} traced steps` : "the trace"}.`, ...costTables(worker)),
     worker.memory.length && section("Memory", "Allocated tensors. On the CPU, only those made while tracing.",
       memoryChart(worker)),
   ].filter(Boolean);
