@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import boto3
+import s3fs
 from azure.storage.blob import BlobServiceClient
 
 from hack.cluster.control_plane import free_port
@@ -39,6 +40,7 @@ def _serving(command, host, port, **options):
 
 @contextmanager
 def s3(folder, host="127.0.0.1"):
+    s3fs.S3FileSystem.clear_instance_cache()  # A cached client would keep an earlier server's endpoint.
     port = free_port()
     with _serving([sys.executable, "-m", "moto.server", "--host", host, "--port", str(port)], host, port) as process:
         endpoint = f"http://{host}:{port}"

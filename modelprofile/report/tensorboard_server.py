@@ -16,7 +16,7 @@ from ..storage import Location
 from .mirror import mirror_newest_runs
 from .tensorboard_tab import ReportTab, published_runs
 
-# What the plugin needs, as measured: this much for itself, and for each trace a process and a multiple of its size.
+# What the plugin needs, with a margin: this much for itself, and for each trace a process and a multiple of its size.
 _BASE_BYTES = 300 << 20
 _BYTES_PER_FILE = 100 << 20
 _BYTES_PER_TRACE_BYTE = 8

@@ -91,27 +91,31 @@ class Tracker:
             self.finish()
         if self.is_done or (torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()):
             return
-        if source != self.source:
-            if is_loader_worker() or self.source not in (None, "Forward"):
-                return
-            self._drop_what_was_begun()
-            self._weights_device = next((weight.device for weight in weights() if weight.is_cuda), None)
-            self._stages = self._follow(self.begin(source))
         # A profiler belongs to the thread that started it; and another thread may be ending a step at this moment.
-        if self._tracing_thread not in (None, threading.current_thread()) or not self._advancing.acquire(
-            blocking=False
-        ):
+        is_our_thread = self._tracing_thread in (None, threading.current_thread())
+        if not is_our_thread or not self._advancing.acquire(blocking=False):
             return
-        assert self._stages and self.recording
         try:
-            is_over = next(self._stages, True)
-        except Exception as error:  # Ours must never be the reason that a script fails.
-            self.recording.notes.append(f"The script could not be traced: {error}.")
-            is_over = True
+            is_over = self._advance(source, weights)
         finally:
             self._advancing.release()
         if is_over:
             self.finish()
+
+    def _advance(self, source: str, weights: Callable[[], Iterable[torch.Tensor]]) -> bool:
+        """Whether the last stage is over."""
+        if source != self.source:
+            if is_loader_worker() or self.source not in (None, "Forward"):
+                return False
+            self._drop_what_was_begun()
+            self._weights_device = next((weight.device for weight in weights() if weight.is_cuda), None)
+            self._stages = self._follow(self.begin(source))
+        assert self._stages and self.recording
+        try:
+            return bool(next(self._stages, True))
+        except Exception as error:  # Ours must never be the reason that a script fails.
+            self.recording.notes.append(f"The script could not be traced: {error}.")
+            return True
 
     def yield_to_own_profiler(self) -> None:
         if self.is_done or self.source == "OwnProfiler" or is_loader_worker():
