@@ -11,19 +11,29 @@ from modelprofile.api.base import API_VERSION, KIND, describe_errors
 from modelprofile.api.spec import Spec
 
 from .errors import CommandError
+from .yaml_text import load_documents
 
 
-def read_manifest(path: Path) -> dict[str, Any]:
-    """The file's one ModelProfile; Arena's config.json gives the profile that uses it."""
+def read_objects(path: Path) -> list[dict[str, Any]]:
     try:
         content = path.read_bytes()
         # PyYAML refuses JSON that is indented with tabs.
-        documents = [json.loads(content)] if path.suffix.lower() == ".json" else list(yaml.safe_load_all(content))
+        documents = [json.loads(content)] if path.suffix.lower() == ".json" else load_documents(content)
     except OSError as error:
         raise CommandError(f"cannot read {path}: {error.strerror}") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise CommandError(f"cannot parse {path}: {error}") from None
-    objects = [document for document in documents if isinstance(document, dict)]
+    return [each for document in documents for each in _items(document) if isinstance(each, dict)]
+
+
+def _items(document: Any) -> list[Any]:
+    """`kubectl get -o yaml` wraps objects in a List."""
+    items = document.get("items") if isinstance(document, dict) else None
+    return items if isinstance(items, list) else [document]
+
+
+def choose_profile(objects: list[dict[str, Any]], path: Path) -> dict[str, Any]:
+    """The file's one ModelProfile; Arena's config.json gives the profile that uses it."""
     if len(objects) == 1 and "model_path" in objects[0]:
         name = str(objects[0].get("model_name") or path.stem)
         return {"metadata": {"name": name}, "spec": {"model": {"configFile": str(path.absolute())}}}

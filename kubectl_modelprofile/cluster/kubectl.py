@@ -46,7 +46,7 @@ class Kubectl:
         return [*self._start, *arguments]
 
     def __call__(self, *arguments: str, send: object = None) -> str:
-        text = None if send is None else json.dumps(send, default=str)
+        text = None if send is None else json.dumps(send)
         done = subprocess.run(
             self.command(*arguments), input=text, capture_output=True, encoding="utf-8", errors="replace"
         )

@@ -5,14 +5,13 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from modelprofile.api.base import API_VERSION, KIND
 from modelprofile.api.status import Phase
 
 from ..errors import CommandError, Exit
-from ..manifests import read_manifest, validate_spec
+from ..manifests import choose_profile, read_objects, validate_spec
 from ..output import note
+from ..yaml_text import dump
 from .arena_flags import apply_flags
 from .following import follow, progress
 from .inspect import show_result
@@ -45,7 +44,10 @@ def execute(options: Namespace) -> Exit:
 
 def _manifest(options: Namespace) -> dict[str, Any]:
     if file := options.file or options.filename:
-        manifest = read_manifest(Path(file))
+        objects = read_objects(Path(file))
+        manifest = choose_profile(objects, Path(file))
+        if others := sorted({str(each["kind"]) for each in objects if "kind" in each} - {KIND}):
+            note(f"Only the {KIND} is submitted; create the file's {', '.join(others)} with kubectl apply.")
         if "kind" not in manifest:
             raise CommandError("the cluster cannot read a config on this machine; give --data and --model-config-file")
     elif options.model_config_file:
@@ -67,8 +69,4 @@ def _manifest(options: Namespace) -> dict[str, Any]:
 
 
 def _as_text(manifest: dict[str, Any], form: str | None) -> str:
-    return (
-        json.dumps(manifest, indent=2, default=str) + "\n"
-        if form == "json"
-        else yaml.safe_dump(manifest, sort_keys=False)
-    )
+    return json.dumps(manifest, indent=2) + "\n" if form == "json" else dump(manifest)

@@ -21,7 +21,7 @@ from modelprofile.report.summary import summarise
 from modelprofile.storage import Location
 
 from ..errors import CommandError, Exit
-from ..manifests import read_manifest, validate_spec
+from ..manifests import choose_profile, read_objects, validate_spec
 from ..output import note, print_report
 from .sources import load_report
 
@@ -31,7 +31,7 @@ _DEFAULT_SLOWDOWN_PERCENT = 10
 
 def execute(options: Namespace) -> Exit:
     file = Path(options.file)
-    manifest = read_manifest(file)
+    manifest = choose_profile(read_objects(file), file)
     # On a cluster the output must lie in a claim; here any folder will do.
     declared_output = manifest["spec"].pop("output", None)
     if options.tune and isinstance(tuning := manifest["spec"].get("tuning") or {}, dict):
