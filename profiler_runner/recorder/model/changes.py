@@ -65,7 +65,7 @@ def applicable_changes(workload: Workload) -> list[Change]:
     can_freeze = is_script and not workload.is_training
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     threads = sorted({1, torch.get_num_threads() // 2, cores} - {0, torch.get_num_threads()})
-    channels_last = "memory_format=torch.channels_last"
+    channels_last, freeze = "memory_format=torch.channels_last", "model = torch.jit.freeze(model.eval())"
     compiles = is_one_call and not is_script and bool(shutil.which("g++") or shutil.which("c++"))
     options = [
         (is_float32 and is_ampere, precision_change("tf32", workload)),
@@ -74,10 +74,14 @@ def applicable_changes(workload: Workload) -> list[Change]:
         (is_float32 and on_gpu and not workload.is_training, precision_change("float16", workload)),
         (has_convolutions, Change("channels-last", "layout", f"model = model.to({channels_last})", "", channels_last)),
         (has_convolutions and on_gpu, Change("cudnn-autotune", "cudnn", "torch.backends.cudnn.benchmark = True")),
-        (can_freeze, Change("freeze", "compiler", "model = torch.jit.freeze(model.eval())")),
+        (can_freeze, Change("freeze", "compiler", freeze)),
         (
             can_freeze,
             Change("optimize-for-inference", "compiler", "model = torch.jit.optimize_for_inference(model.eval())"),
+        ),
+        (
+            can_freeze and not on_gpu,
+            Change("onednn-fusion", "compiler", f"torch.jit.enable_onednn_fusion(True)\n{freeze}"),
         ),
         (compiles, Change("compile", "compiler", "model = torch.compile(model)")),
         (

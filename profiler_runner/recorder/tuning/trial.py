@@ -45,6 +45,7 @@ class Trial:
         workload.set_training(False)
         expected = sample_outputs(apply_source(write_source(workload, own, inputs), workload.model, inputs), input_sets)
         run = apply_source(source, workload.model, inputs)
+        sample_outputs(run, input_sets[:2])  # TorchScript runs its first calls unoptimised.
         error = output_error(expected, sample_outputs(run, input_sets)) if names else 0.0
         del expected, input_sets
         if workload.is_training:
