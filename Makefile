@@ -1,7 +1,8 @@
 PYTHON ?= python3
+SECONDS ?= 300
 BIN := .venv/bin
 
-.PHONY: install demo test lint test-gpu generate bench cluster-up cluster-demo cluster-down
+.PHONY: install demo test lint test-gpu fuzz generate bench cluster-up cluster-demo cluster-down
 
 install: .venv/installed
 
@@ -33,6 +34,10 @@ test: lint
 # Fails, rather than skips, where torch sees no GPU.
 test-gpu: install
 	$(BIN)/pytest tests/gpu --gpu
+
+fuzz: install
+	$(BIN)/pip install --quiet atheris
+	for target in trace verdict; do $(BIN)/python -m tests.fuzz $$target -max_total_time=$(SECONDS) -artifact_prefix=.venv/ || exit; done
 
 generate: install
 	$(BIN)/python -m hack.generate

@@ -37,7 +37,7 @@ _ROWS_AT_ONCE = 1 << 14
 
 
 class _Event(Struct, gc=False):
-    ph: str = ""
+    ph: Raw = Raw(b'""')
     cat: str = ""
     name: str = ""
     pid: Raw = Raw(b"0")
@@ -119,7 +119,9 @@ class _Rewriter:
         if (inputs := next(self._collective_inputs)) != NONE:
             args["Input Dims"], args["Input type"] = parse_inputs(self._labels[inputs])[:2]
         name, thread = f"nccl:{_plugin_collective(kernel.name)}", Raw(b"%d" % _COLLECTIVES_THREAD)
-        return _Event("X", _LABEL, name, kernel.pid, thread, kernel.ts, Raw(b"0"), args=Raw(msgspec.json.encode(args)))
+        return _Event(
+            kernel.ph, _LABEL, name, kernel.pid, thread, kernel.ts, Raw(b"0"), args=Raw(msgspec.json.encode(args))
+        )
 
 
 def _each(values: Ints) -> Iterator[int]:

@@ -1,6 +1,7 @@
 """Our TensorBoard: the stock one, except that the profiler plugin holds only the newest runs that fit in memory."""
 
 import argparse
+import gc
 import tempfile
 import threading
 import time
@@ -22,6 +23,7 @@ _BYTES_PER_FILE = 100 << 20
 _BYTES_PER_TRACE_BYTE = 8
 _MOST_RUNS = 10
 _MIRROR_PAUSE_SECONDS = 30
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 
 def memory_to_load(folder: Path) -> int:
@@ -77,6 +79,7 @@ def main() -> None:
                     del self._runs[name]
                     getattr(self, "diff_run_cache", {}).clear()
                     getattr(self, "diff_run_flatten_cache", {}).clear()
+                    gc.collect()
             return map(str, wanted.values())
 
     core, *builtin = default.get_static_plugins()
@@ -89,5 +92,8 @@ def main() -> None:
     raise SystemExit(server.main())
 
 
+# Here and in the plugin's loading processes: at the usual threshold, most of a load is spent looking for garbage.
+if __name__ in ("__main__", "__mp_main__"):
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 if __name__ == "__main__":
     main()

@@ -1,10 +1,7 @@
-import contextlib
 import gzip
 import json
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from modelprofile.analysis.errors import TraceError
 from modelprofile.analysis.reading import pieces, reader
@@ -145,19 +142,3 @@ def test_cycles_of_one_profiler_make_one_worker(tmp_path):
     files = steps_of(training_step).save(tmp_path / "w.1.pt.trace.json"), later.save(tmp_path / "w.2.pt.trace.json")
     (worker,) = report_of(*files).workers
     assert len(worker.steps) == 5 and by_name(worker.operators)["aten::mm"].self_gpu_us == 5 * 6000
-
-
-edits = st.tuples(
-    st.floats(0, 1), st.integers(0, 9), st.sampled_from([b"", *(bytes([c]) for c in b'"\\{}[],:-9e\xff')])
-)
-
-
-@given(st.lists(edits, min_size=1, max_size=4))
-def test_any_damage_gives_a_report_or_a_refusal(tmp_path_factory, changes):
-    content, path = TRACE.text(), tmp_path_factory.getbasetemp() / "fuzzed.json"
-    for where, removed, added in changes:
-        at = int(where * len(content))
-        content = content[:at] + added + content[at + removed :]
-    path.write_bytes(content)
-    with contextlib.suppress(TraceError):
-        assert json.loads(report_of(path).to_json())["workers"]

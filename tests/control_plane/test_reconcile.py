@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from modelprofile.api.run import RECORDER_STARTED
+from modelprofile.api.status import Status
 from modelprofile_operator import kinds
 from modelprofile_operator.config import Config
 from modelprofile_operator.plan import Create, Delete, Observed
@@ -63,11 +64,16 @@ json_values = st.recursive(
 near_verdicts = st.dictionaries(st.sampled_from(list(DONE)), json_values).map(lambda change: json.dumps(DONE | change))
 
 
+def check_termination_message(message, exit_code):
+    status = plan_for(pod(ended(message, exit_code)), budget={"maxSlowdownPercent": 10, "minThroughput": 1}).status
+    assert status.finished and status.message.isprintable() and len(status.to_json()) < 20_000
+    assert ".." not in (status.results_path or "").split("/")
+    assert Status.model_validate_json(status.to_json()).to_dict() == status.to_dict()
+
+
 @given(st.text(st.characters()) | near_verdicts | st.just("[" * 4096), st.sampled_from([0, 1]))
 def test_any_termination_message_ends_the_run_with_a_status_that_can_be_stored(message, exit_code):
-    status = plan_for(pod(ended(message, exit_code))).status
-    assert status.finished and status.message.isprintable() and len(status.to_json()) < 20_000
-    assert ".." not in (status.results_path or "")
+    check_termination_message(message, exit_code)
 
 
 def test_success_needs_both_the_verdict_and_a_clean_exit():

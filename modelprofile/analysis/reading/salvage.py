@@ -53,6 +53,8 @@ def _rebuild(text: bytes, is_last: bool, damage: Damage, path: Path) -> bytes:
     start = _EVENTS_START.search(text)
     if not start:
         raise TraceError(f"{path} is not a Kineto trace: it has no list of traceEvents")
+    if _EVENTS_START.search(text, start.end()):
+        raise TraceError(f"{path} holds more than one trace; give each as a file of its own")
     head, tail = text[: start.end()], CLOSING
     fragments = BETWEEN_EVENTS.split(text[start.end() : None if is_last else -len(CLOSING)])
     if is_last:

@@ -11,7 +11,6 @@ import numpy as np
 from .columns import CPU_DEVICE, INPUTS_SEPARATOR, Allocations, Calls, GpuWork, Ints, Operators, Spans, Tables
 from .events import KIND_OF_CATEGORY, Event, Kind
 
-MEMORY_EVENT = "[memory]"
 OUT_OF_MEMORY_EVENT = "[OutOfMemory]"
 # Scalar arguments would make nearly every call distinct, so they are kept only where FLOPs depend on them.
 _NEEDS_VALUES = ("convolution", "attention")
