@@ -4,9 +4,10 @@ import logging
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
+from urllib.parse import quote, unquote
 
 from .api.storage import SECRET_FOLDER, is_url
 
@@ -29,7 +30,7 @@ class Location:
         return self.text.partition("?")[0] if self.text.startswith("http") else self.text
 
     def __truediv__(self, name: str) -> "Location":
-        return Location(f"{self.text}/{name}")
+        return Location(f"{self.text}/{quote(name) if _AZURE_HTTPS.match(self.text) else name}")
 
     @property
     def name(self) -> str:
@@ -64,8 +65,10 @@ class Location:
 
     def download(self, target: Path) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with self._opened() as (system, path), system.open(path, "rb", block_size=_PART_BYTES) as source:
-            _copy(source, target.open("wb"))
+        with self._opened() as (system, path):
+            if system.info(path)["type"] == "directory":
+                raise StorageError(f"{self}: it is a folder, not a file")
+            _copy(system.open(path, "rb", block_size=_PART_BYTES), target.open("wb"))
 
     def upload(self, source: Path) -> None:
         """In parts, each retried by the provider's client. The file appears whole or not at all."""
@@ -117,13 +120,19 @@ def _copy(source: Any, target: Any) -> None:
         except BaseException:
             # Closing would otherwise commit the parts that were sent as a whole object.
             if hasattr(target, "discard"):
+                with suppress(Exception):
+                    target.discard()  # Or the parts would stay, and be paid for.
                 target.closed = True
             raise
 
 
 def _for_fsspec(url: str) -> tuple[str, dict[str, Any]]:
     if azure := _AZURE_HTTPS.fullmatch(url):
-        return f"az://{azure[2]}", {"account_name": azure[1], "anon": False}
+        if "?" in url:
+            raise StorageError(
+                f"{Location(url)}: leave out the ? and its token, and give that as AZURE_STORAGE_SAS_TOKEN"
+            )
+        return f"az://{unquote(azure[2])}", {"account_name": azure[1], "anon": False}
     if url.startswith("az://"):
         return url, {"anon": False}
     if url.startswith("gs://") and "STORAGE_EMULATOR_HOST" in os.environ:

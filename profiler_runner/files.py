@@ -2,6 +2,8 @@
 
 import itertools
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from modelprofile.api.run import RunError
@@ -22,7 +24,9 @@ class Files:
 
     def find(self, name: str, field: str) -> Path:
         if is_url(name):
-            return self._fetch(Location(name), next(self._folders) / Location(name).name, field)
+            with _fetching(field):
+                Location(name).download(target := next(self._folders) / Location(name).name)
+            return target
         path = self._base / name
         try:
             path.open("rb").close()
@@ -40,9 +44,10 @@ class Files:
         """A name that is neither a path nor a URL is left for the hub."""
         if is_url(name):
             source, folder = Location(name), next(self._folders)
-            self._fetch(source / "config.json", folder / "config.json", field)
-            for file in source.files():
-                self._fetch(source / file, folder / file, field)
+            with _fetching(field):
+                # First, so that a wrong folder fails before much is fetched.
+                for file in dict.fromkeys(["config.json", *source.files()]):
+                    (source / file).download(folder / file)
             return str(folder)
         if (self._base / name).is_dir():
             return str(self._base / name)
@@ -50,14 +55,13 @@ class Files:
             raise RunError(Reason.MODEL_NOT_FOUND, _absent(self._base / name, field))
         return name
 
-    def _fetch(self, source: Location, target: Path, field: str) -> Path:
-        try:
-            source.download(target)
-        except StorageError as error:
-            raise RunError(
-                Reason.MODEL_NOT_FOUND, f"Cannot fetch {error}. Correct {field} or the credentials."
-            ) from None
-        return target
+
+@contextmanager
+def _fetching(field: str) -> Iterator[None]:
+    try:
+        yield
+    except StorageError as error:
+        raise RunError(Reason.MODEL_NOT_FOUND, f"Cannot fetch {error}. Correct {field} or the credentials.") from None
 
 
 def _absent(path: Path, field: str) -> str:

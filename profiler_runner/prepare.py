@@ -37,7 +37,11 @@ def prepare(request: Request) -> None:
     _install_recorder(request.scratch / RECORDER_PROGRAM)
     save(Scratch(request.scratch).plan, plan)
     if request.nodes > 1:
-        await_all_nodes(request)
+        try:
+            await_all_nodes(request)
+        except StorageError as error:
+            message = f"Nodes meet through files in the output, so they must be able to list and read it: {error}."
+            raise RunError(Reason.OUTPUT_NOT_WRITABLE, message) from None
 
 
 def _install_recorder(program: Path) -> None:

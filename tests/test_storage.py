@@ -1,12 +1,17 @@
+import io
 import os
 import random
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import boto3
 import pytest
+import s3fs
 import torch
 import yaml
 
-from modelprofile.storage import Location
+from modelprofile import storage
+from modelprofile.storage import Location, StorageError
 from tests import storage_servers
 from tests.commands import QUICK, analyze, factory, manifest, modelprofile
 from tests.tensorboard_http import OURS, STOCK, serving
@@ -68,6 +73,33 @@ def test_a_file_of_several_parts_arrives_whole(server, tmp_path):
     (Location(server.url) / "large").upload(tmp_path / "large")
     (Location(server.url) / "large").download(tmp_path / "again")
     assert (tmp_path / "again").read_bytes() == content
+
+
+def test_a_folder_is_not_downloaded_as_an_empty_file(server, tmp_path):
+    (Location(server.url) / "folder/file").upload(Path(__file__))
+    with pytest.raises(StorageError, match="folder, not a file"):
+        (Location(server.url) / "folder").download(tmp_path / "model.pt")
+
+
+@pytest.mark.parametrize("server", ["azure"], indirect=True)
+def test_an_address_copied_from_azures_portal(server):
+    (Location(server.url) / "my nets/100%25.pt").upload(Path(__file__))
+    folder = Location(server.url.replace("az://", "https://account.blob.core.windows.net/") + "/my%20nets")
+    assert [(folder / name).is_file() for name in folder.files()] == [True]
+    with pytest.raises(StorageError, match=r"nets: leave out .* AZURE_STORAGE_SAS_TOKEN$"):
+        Location(f"{folder}?sig=secret").is_file()
+
+
+@pytest.mark.parametrize("server", ["s3"], indirect=True)
+def test_an_upload_that_fails_leaves_no_object_and_no_parts(server):
+    class Failing(io.BytesIO):
+        def read(self, size):
+            return super().read(size) or 1 / 0
+
+    with pytest.raises(ZeroDivisionError):
+        storage._copy(Failing(bytes(12 << 20)), s3fs.S3FileSystem().open(f"{server.url}/cut", "wb", 5 << 20))
+    assert not (Location(server.url) / "cut").is_file()
+    assert "Uploads" not in boto3.client("s3").list_multipart_uploads(Bucket=storage_servers.BUCKET)
 
 
 def test_a_listing_of_over_a_thousand_objects_is_read_to_its_end(server, tmp_path):

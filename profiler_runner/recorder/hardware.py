@@ -80,11 +80,12 @@ def open_gpus(nvml: Any = None) -> list[GpuReader]:
     with contextlib.suppress(OSError):
         ctypes.CDLL(str(GKE_DRIVER / "libnvidia-ml.so.1"))  # Once loaded, it is found by its bare name.
     nvml = nvml or importlib.import_module(NVML_MODULE)
-    try:
+    readers = []
+    with contextlib.suppress(nvml.NVMLError):
         nvml.nvmlInit()
-        readers = [GpuReader(nvml, index) for index in range(nvml.nvmlDeviceGetCount())]
-    except nvml.NVMLError:
-        return []
+        for index in range(nvml.nvmlDeviceGetCount()):
+            with contextlib.suppress(nvml.NVMLError):  # The count includes GPUs that we may not open.
+                readers.append(GpuReader(nvml, index))
     return [reader for reader in readers if not reader.is_sliced]
 
 

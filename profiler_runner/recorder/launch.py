@@ -27,8 +27,8 @@ def own_command(role: str) -> list[str]:
 
 
 def plan_launch(plan: Plan) -> Launch:
-    # By default Kineto keeps quiet about CUPTI's errors, which are why kernels go missing.
-    environment = {"KINETO_LOG_LEVEL": "3", "PYTHONUNBUFFERED": "1", **os.environ}
+    # By default Kineto keeps quiet about CUPTI's errors, which are why kernels go missing. It logs them as warnings.
+    environment = {"KINETO_LOG_LEVEL": "2", "PYTHONUNBUFFERED": "1", **os.environ}
     if not plan.gpus:
         environment["CUDA_VISIBLE_DEVICES"] = ""
     elif GKE_DRIVER.is_dir():

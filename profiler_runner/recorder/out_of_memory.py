@@ -1,5 +1,6 @@
 """What filled the GPU."""
 
+import contextlib
 import gc
 import pickle
 import traceback
@@ -33,7 +34,9 @@ def largest_tensors(device_type: str, cause: BaseException | None, count: int = 
             names[id(value)] = f"{type(module).__name__}.{name}"
     by_storage: dict[int, tuple[int, str]] = {}
     for tensor in (each for each in everything if type(each) in (torch.Tensor, torch.nn.Parameter)):
-        if tensor.device.type == device_type and tensor.layout == torch.strided:
+        if tensor.device.type != device_type:
+            continue
+        with contextlib.suppress(RuntimeError):  # Sparse, nested and vmapped tensors have no storage, or no shape.
             storage = tensor.untyped_storage()
             if id(tensor) in names or storage.data_ptr() not in by_storage:
                 shape = f"{str(tensor.dtype).removeprefix('torch.')}{list(tensor.shape)}"

@@ -44,7 +44,6 @@ class Recording:
 
     worker: str
     rank: int
-    node: int
     local_ranks: int
     environment: Json | None = None
     gpu_ids: list[str] = field(default_factory=list)
@@ -94,7 +93,7 @@ class Scratch:
     def read_plan(self) -> Plan:
         return Plan(**json.loads(self.plan.read_bytes()))
 
-    def new_recording(self, rank: int, node: int, local_ranks: int) -> Recording:
+    def new_recording(self, rank: int, local_ranks: int) -> Recording:
         """Under a name of its own, although several processes of a script may take themselves for one rank."""
         self.recordings.mkdir(exist_ok=True)
         for repeat in itertools.count(1):
@@ -102,7 +101,7 @@ class Scratch:
             with contextlib.suppress(FileExistsError):
                 (self.recordings / f"{worker}.taken").touch(exist_ok=False)
                 break
-        recording = Recording(worker, rank, node, local_ranks)
+        recording = Recording(worker, rank, local_ranks)
         self.save_recording(recording)
         return recording
 

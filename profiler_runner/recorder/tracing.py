@@ -51,6 +51,15 @@ def export(profiler: profile, folder: Path, worker: str) -> Path:
     return partial.replace(folder / f"{worker}.{len(traces_of(folder, worker)) + 1}.pt.trace.json")
 
 
+def host_and_gpu_events(profiler: profile) -> tuple[list[Any], list[Any]]:
+    """Of the last cycle. Labels are repeated on the GPU's timeline, where they are not work."""
+    assert profiler.profiler and profiler.profiler.kineto_results
+    events = profiler.profiler.kineto_results.events()
+    on_host = [event for event in events if event.device_type().name == "CPU"]
+    names = {event.name() for event in on_host}
+    return on_host, [event for event in events if event.name() not in names]
+
+
 def traces_of(folder: Path, worker: str) -> list[Path]:
     return list(folder.glob(f"{worker}.*.pt.trace.json"))
 

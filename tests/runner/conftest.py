@@ -14,7 +14,7 @@ def publish_trace(tmp_path):
         scratch = Scratch(tmp_path)
         scratch.traces.mkdir()
         (scratch.traces / "rank0.1.pt.trace.json").write_bytes(content)
-        recording = scratch.new_recording(0, 0, 1)
+        recording = scratch.new_recording(0, 1)
         recording.environment = {"device": "Test GPU", "gpus": 1, "torchVersion": "2", "threads": 1}
         recording.complete = True
         for name, value in recorded.items():

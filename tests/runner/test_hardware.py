@@ -101,6 +101,16 @@ def test_what_nvml_does_not_give_is_absent(report_with):
     assert not {"utilisationPercent", "powerWatts", "energyJoules", "throttledShare"} & gpu.to_dict().keys()
 
 
+def test_a_gpu_that_we_may_not_open_does_not_hide_the_others():
+    def open_gpu(index):
+        if index == 0:
+            raise pynvml.NVMLError(pynvml.NVML_ERROR_NO_PERMISSION)
+
+    driver = Driver(Count=2)
+    driver.nvmlDeviceGetHandleByIndex = open_gpu
+    assert [gpu.description["index"] for gpu in hardware.open_gpus(driver)] == [1]
+
+
 @pytest.mark.parametrize("answers", [{"MigMode": [1, 1]}, {"UUID": "GPU-someone-elses"}])
 def test_a_mig_slice_and_other_peoples_gpus_give_no_figures(report_with, answers):
     assert report_with(Driver(PowerUsage=300_000, **answers)).hardware is None

@@ -109,3 +109,4 @@ def test_the_largest_tensors_are_named():
         forward()
     expected = ["256 MiB float32[67108864] activations in forward()", "128 MiB float32[4096, 8192] Linear.weight"]
     assert largest_tensors("cpu", caught.value, 2) == expected
+    assert torch.vmap(lambda row: row + len(largest_tensors("cpu", caught.value, 2)))(torch.zeros(1)).item() == 2

@@ -59,8 +59,9 @@ def test_a_script_under_another_profiler_is_timed_and_not_broken(tmp_path):
     assert "only one profiler" in report["notes"][0] and "trained to the end" in log(tmp_path)
 
 
-def test_without_modules_a_window_of_time_is_traced(tmp_path):
-    report = profile(tmp_path, "plain_tensors")
+@pytest.mark.parametrize("script", ["plain_tensors", "slow_to_compile"])
+def test_without_modules_a_window_of_time_is_traced_once_the_script_is_set_up(tmp_path, script):
+    report = profile(tmp_path, script)
     assert report["environment"]["stepSource"] == "Window" and "benchmark" not in report
     assert report["workers"][0]["steps"] == [] and calls(report["workers"][0], "aten::mm")
 

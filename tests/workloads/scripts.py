@@ -61,8 +61,23 @@ def old_profiler():
 
 
 def plain_tensors():
+    weights, began = torch.ones(2000, 2000), time.monotonic()
+    while time.monotonic() < began + 5:  # Setting up, for longer than the first window.
+        weights.to(torch.float16)
     while True:
         torch.randn(256, 256).mm(torch.randn(256, 256))
+
+
+def slow_to_compile():
+    def backend(graph, _):
+        began = time.monotonic()
+        while time.monotonic() < began + 6:
+            torch.randn(256, 256).sin()
+        return graph.forward
+
+    step = torch.compile(lambda x: x.mm(x), backend=backend)
+    while True:
+        step(torch.randn(256, 256))
 
 
 def own_profiler():

@@ -46,8 +46,7 @@ class Change:
 def precision_change(name: str, workload: Workload) -> Change:
     if name == "tf32":
         return Change(name, "precision", 'torch.set_float32_matmul_precision("high")')
-    # Training needs float32 weights, and an exported program asserts the dtypes that it was exported with.
-    if workload.is_training or not _is_plain_module(workload.model):
+    if not workload.can_convert_weights:
         return Change(name, "precision", context=f'torch.autocast("{workload.device.type}", dtype=torch.{name})')
     return Change(name, "precision", f"model = model.to(torch.{name})", float_input=f"torch.{name}")
 
@@ -124,7 +123,3 @@ def apply_source(source: str, model: Any, inputs: list[Any]) -> Callable[..., An
     exec(compile(source, "<modelprofile>", "exec"), namespace)
     run: Callable[..., Any] = namespace["run"]
     return run
-
-
-def _is_plain_module(model: Any) -> bool:
-    return isinstance(model, torch.nn.Module) and not isinstance(model, torch.fx.GraphModule)

@@ -31,7 +31,8 @@ def load_pretrained(settings: Json) -> Any:
             kind = (
                 transformers.AutoModelForSeq2SeqLM if config.is_encoder_decoder else transformers.AutoModelForCausalLM
             )
-        return (kind or transformers.AutoModel).from_pretrained(name)
+        as_saved = {"torch_dtype": "auto"} if transformers.__version__.startswith("4.") else {}  # Later, the default.
+        return (kind or transformers.AutoModel).from_pretrained(name, **as_saved)
 
 
 def suitable_inputs(model: Any, settings: Json) -> list[Json]:

@@ -8,9 +8,9 @@ from torch.nn.parallel import DistributedDataParallel
 
 from ..agreement import among_ranks
 from ..benchmark import measure, time_calls, warm_up
-from ..device import choose_device, describe_device, peak_memory_mib, synchronise
+from ..device import choose_device, describe_device, peak_memory_mib, reset_peak_memory, synchronise
 from ..scratch import Plan, Recording, Scratch
-from ..tracing import record_traces
+from ..tracing import host_and_gpu_events, record_traces
 from .changes import apply_source, own_changes, write_source
 from .steps import TrainingStep, made_up_loss, make_step, time_concurrently, time_generation, time_phases, waiting
 from .workload import Workload, load_workload
@@ -45,6 +45,7 @@ def measure_and_trace(scratch: Scratch, plan: Plan, recording: Recording, local_
     if local_rank is not None:
         step = make_step(workload, apply_source(code, _data_parallel(workload), inputs), inputs)
     synchronise(device)
+    reset_peak_memory(device)  # Loading may have held the weights in another precision.
     with workload.blaming_inputs() if local_rank is None else nullcontext():
         first_call_ms = 1000 * time_calls(waiting(step, device), 1).seconds
 
@@ -64,11 +65,7 @@ def measure_and_trace(scratch: Scratch, plan: Plan, recording: Recording, local_
     say(f"p50 is {result['latencyMs']['p50']:.3f} ms over {result['calls']} calls; tracing")
     profiler = record_traces(step, device, plan.profiler, scratch.traces, recording.worker)
     if plan.tuning["enabled"] and device.type == "cuda":
-        on_gpu = (event for event in profiler.events() or () if event.device_type.name == "CUDA")
-        # Labels are repeated on the GPU's timeline, and are not work.
-        busy_us = sum(
-            event.time_range.elapsed_us() for event in on_gpu if not getattr(event, "is_user_annotation", False)
-        )
+        busy_us = sum(event.duration_ns() for event in host_and_gpu_events(profiler)[1]) / 1000
         recording.gpu_busy_share = busy_us / plan.profiler["active"] / 1000 / result["latencyMs"]["p50"]
     if local_rank is not None:
         distributed.barrier()  # A rank that left early would break the connections of those still exporting.

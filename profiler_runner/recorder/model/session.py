@@ -12,7 +12,7 @@ def record(scratch: Scratch) -> int:
     plan = scratch.read_plan()
     is_rank = "LOCAL_RANK" in os.environ and plan.is_training
     rank = int(os.environ["RANK"]) if is_rank else plan.node
-    recording = scratch.new_recording(rank, plan.node, int(os.environ["LOCAL_WORLD_SIZE"]) if is_rank else 1)
+    recording = scratch.new_recording(rank, int(os.environ["LOCAL_WORLD_SIZE"]) if is_rank else 1)
     try:
         with failing_as("WorkloadFailed", "torch could not be imported", "Use an image that has torch."):
             from .measurement import measure_and_trace

@@ -29,6 +29,12 @@ class Workload:
     def is_training(self) -> bool:
         return bool(self.settings["mode"] == "Training")
 
+    @property
+    def can_convert_weights(self) -> bool:
+        """Training needs float32 weights, and an exported program asserts the dtypes that it was exported with."""
+        is_plain = isinstance(self.model, torch.nn.Module) and not isinstance(self.model, torch.fx.GraphModule)
+        return is_plain and not self.is_training
+
     def describe(self) -> str:
         tokens = f", {self.generation['max_new_tokens']} new tokens" if self.generation else ""
         return f"{self.settings['mode']} on {self.inputs.describe()}{tokens}"
@@ -53,9 +59,6 @@ def load_workload(plan: Plan, device: torch.device) -> Workload:
         model, examples = load_saved(settings["path"], device)
     else:
         model = call_factory(settings) if "factory" in settings else hugging_face.load_pretrained(settings)
-    with failing_as("ModelLoadFailed", f"The model could not be moved to {device}", "See the log."):
-        model = model.to(device) if isinstance(model, torch.nn.Module) else model
-
     with failing_as("InvalidInput", "The inputs could not be made", "Correct model.inputs."):
         if "inputs" in settings or "huggingFace" in settings:
             arguments = described_arguments(
@@ -67,5 +70,11 @@ def load_workload(plan: Plan, device: torch.device) -> Workload:
             raise RecordingError("InvalidSpec", f"{settings['path']} has no example inputs. Set model.inputs.")
     generation = hugging_face.generation_options(model, settings) if "generate" in settings else {}
     workload = Workload(model, Inputs(arguments, settings.get("batchSize"), device), device, settings, generation)
+    with failing_as("ModelLoadFailed", f"The model could not be moved to {device}", "See the log."):
+        # Converted on the way, since it may not fit as saved.
+        if workload.can_convert_weights and settings.get("precision") in ("bfloat16", "float16"):
+            workload.model = model.to(device, getattr(torch, settings["precision"]))
+        elif isinstance(model, torch.nn.Module):
+            workload.model = model.to(device)
     workload.set_training(workload.is_training)
     return workload

@@ -24,11 +24,12 @@ class StepClock:
             self._marks.append(time.perf_counter())
 
     def timings(self) -> Timings | None:
+        """Call once, at the end."""
         if len(self._marks) < 2:
             return None
+        self.mark()  # One more, which tells how long ago the last step ended.
         if self._on_gpu:
             self._marks[-1].synchronize()
         pairs = itertools.pairwise(self._marks)
-        latencies = [start.elapsed_time(end) / 1000 if self._on_gpu else end - start for start, end in pairs]
-        ago = 0 if self._on_gpu else time.perf_counter() - self._marks[-1]
+        *latencies, ago = (start.elapsed_time(end) / 1000 if self._on_gpu else end - start for start, end in pairs)
         return Timings(latencies, sum(latencies), time.time() - ago)

@@ -15,7 +15,7 @@ from torch.utils.data import get_worker_info
 
 from ..agreement import among_ranks
 from ..benchmark import extent, rounds
-from ..device import describe_device, peak_memory_mib, require_gpu_if_asked
+from ..device import describe_device, is_capturing_graph, peak_memory_mib, require_gpu_if_asked
 from ..failure import RecordingError, explain
 from ..out_of_memory import add_evidence
 from ..scratch import Json, Plan, Recording, Scratch
@@ -89,7 +89,7 @@ class Tracker:
     def step_ended(self, source: str, weights: Callable[[], Iterable[torch.Tensor]]) -> None:
         if self.source == "OwnProfiler" and self.has_own_traces:
             self.finish()
-        if self.is_done or (torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()):
+        if self.is_done or is_capturing_graph():
             return
         # A profiler belongs to the thread that started it; and another thread may be ending a step at this moment.
         is_our_thread = self._tracing_thread in (None, threading.current_thread())
@@ -158,9 +158,7 @@ class Tracker:
             in_group = distributed.is_available() and distributed.is_initialized()
             rank = distributed.get_rank() if in_group else int(os.environ.get("RANK", self.plan.node))
             local_ranks = distributed.get_world_size() // self.plan.nodes if in_group else 1
-            self.recording = self.scratch.new_recording(
-                rank, self.plan.node, int(os.environ.get("LOCAL_WORLD_SIZE", local_ranks))
-            )
+            self.recording = self.scratch.new_recording(rank, int(os.environ.get("LOCAL_WORLD_SIZE", local_ranks)))
         return self.recording
 
     def _fail(self, error: RecordingError) -> None:

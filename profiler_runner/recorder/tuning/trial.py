@@ -1,5 +1,6 @@
 """One setting of the model in a process of its own. It answers requests, a line of JSON each, on a socket."""
 
+import gc
 import json
 import math
 import socket
@@ -10,7 +11,7 @@ from typing import Any
 import torch
 
 from ..benchmark import time_calls, warm_up
-from ..device import choose_device, peak_memory_mib
+from ..device import choose_device, peak_memory_mib, reset_peak_memory
 from ..failure import explain
 from ..model.changes import applicable_changes, apply_source, own_changes, write_source
 from ..model.steps import make_step, waiting
@@ -50,11 +51,13 @@ class Trial:
         del expected, input_sets
         if workload.is_training:
             workload.set_training(True)
-        if self._device.type == "cuda":
-            torch.cuda.reset_peak_memory_stats()
         self._step = make_step(workload, run, inputs)
         self._call = waiting(self._step, self._device)
+        workload.model = None  # Freezing made copies of its weights.
+        gc.collect()
         warm_up(self._call)
+        reset_peak_memory(self._device)  # Autotuning and recording a graph need more than later calls do.
+        self._call()
         memory = self._memory()
         self._make_room()
         return {"code": source, "error": error if math.isfinite(error) else None, "memory": memory}
