@@ -437,7 +437,8 @@ spec:
                     description: How many calls, or steps of a script, to measure after the warm-up.
                   concurrency:
                     default: 1
-                    description: Threads that call the model at once, each on a CUDA stream of its own.
+                    description: Threads that call the model at once, each on a CUDA stream; torch has 32, which further threads
+                      share.
                     maximum: 1024
                     minimum: 1
                     type: integer

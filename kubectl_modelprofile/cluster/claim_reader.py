@@ -8,8 +8,14 @@ import time
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from modelprofile.api.children import CLAIM_LABEL, COMPONENT_LABEL, beside_pods_with, digest, dns_label
-from modelprofile.api.restricted import DEFAULT_USER, restricted_container, restricted_context
+from modelprofile.api.children import CLAIM_LABEL, COMPONENT_LABEL, beside_pods_with, digest, dns_label, owner_reference
+from modelprofile.api.restricted import (
+    NO_GPUS,
+    NO_MESH_ANNOTATIONS,
+    NO_MESH_LABELS,
+    restricted_container,
+    restricted_context,
+)
 from modelprofile.api.spec import Spec
 from modelprofile.api.status import PastRun
 
@@ -19,12 +25,17 @@ from .kubectl import Kubectl, explain
 _LIFETIME_SECONDS = 3600
 _START_SECONDS = 180
 _WAIT = f"import signal, sys, time; signal.signal(15, lambda *_: sys.exit()); time.sleep({_LIFETIME_SECONDS})"
-_SEND = """
+_END = "/end"
+# kubectl exec can drop the last of a process's output, without an error, when that process ends first.
+_SEND = f"""
 import os, sys, tarfile
 os.chdir(sys.argv[1])
 with tarfile.open(fileobj=sys.stdout.buffer, mode="w|") as archive:
     for name in sys.argv[2:] or os.listdir():
         archive.add(name)
+    archive.addfile(tarfile.TarInfo({_END!r}))
+sys.stdout.flush()
+sys.stdin.read()
 """
 
 
@@ -33,30 +44,36 @@ def read_from_claim(kubectl: Kubectl, profile: Any, run: PastRun, target: Path, 
     pod = kubectl("create", "--filename=-", "--output=name", send=_reader(profile, run)).strip()
     try:
         _wait_until_running(kubectl, pod)
-        command = kubectl.command("exec", pod, "--", "python3", "-c", _SEND, f"/claim/{run.results_sub_path}", *names)
+        send = ["python3", "-c", _SEND, f"/claim/{run.results_sub_path}", *names]
+        command, is_whole = kubectl.command("exec", "--stdin", "--container=reader", pod, "--", *send), False
         with (
             tempfile.TemporaryFile() as errors,
-            subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors) as sender,
+            subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors) as sender,
         ):
             with contextlib.suppress(tarfile.ReadError), tarfile.open(fileobj=sender.stdout, mode="r|") as archive:
-                _unpack(archive, target)
+                is_whole = _unpack(archive, target)
             sender.communicate()
             if sender.returncode:
                 errors.seek(0)
                 lines = errors.read().decode(errors="replace").strip().splitlines()
                 raise explain(next((line for line in lines[::-1] if "exit code" not in line), ""))
+        if not is_whole:
+            raise CommandError("the connection to the cluster ended before all files had come; try again")
     finally:
         with contextlib.suppress(CommandError):
             kubectl("delete", pod, "--wait=false")
 
 
-def _unpack(archive: tarfile.TarFile, target: Path) -> None:
-    """Only plain files, and only below the target, whatever the volume holds."""
+def _unpack(archive: tarfile.TarFile, target: Path) -> bool:
+    """Only plain files, and only below the target, whatever the volume holds. Returns whether all came."""
     for member in archive:
+        if member.name == _END:
+            return True
         path = target.joinpath(*PurePosixPath(member.name).parts)
         if member.isfile() and path.resolve().is_relative_to(target.resolve()):
             path.parent.mkdir(parents=True, exist_ok=True)
             archive.makefile(member, str(path))
+    return False
 
 
 def _wait_until_running(kubectl: Kubectl, pod: str) -> None:
@@ -80,29 +97,24 @@ def _reader(profile: Any, run: PastRun) -> dict[str, Any]:
         "image": remembered["toolsImage"],
         "imagePullPolicy": "IfNotPresent",
         "command": ["python3", "-c", _WAIT],
-        "env": [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}],
+        "env": [{"name": name, "value": value} for name, value in NO_GPUS.items()],
         "volumeMounts": [{"name": "claim", "mountPath": "/claim", "readOnly": True}],
         "resources": {"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": {"cpu": "1", "memory": "256Mi"}},
         "securityContext": restricted_container(read_only=True),
-    }
-    owner = {
-        "apiVersion": profile["apiVersion"],
-        "kind": profile["kind"],
-        "name": metadata["name"],
-        "uid": metadata["uid"],
     }
     return {
         "apiVersion": "v1",
         "kind": "Pod",
         "metadata": {
             "generateName": f"{dns_label(metadata['name'], 40)}-reader-",
-            "labels": {COMPONENT_LABEL: "reader", **same_claim},
-            "ownerReferences": [owner],
+            "labels": {COMPONENT_LABEL: "reader", **same_claim, **NO_MESH_LABELS},
+            "annotations": NO_MESH_ANNOTATIONS,
+            "ownerReferences": [owner_reference(metadata["name"], metadata["uid"])],
         },
         "spec": {
             "restartPolicy": "Never",
             "automountServiceAccountToken": False,
-            "securityContext": restricted_context(settings.get("runAsUser", DEFAULT_USER)),
+            "securityContext": restricted_context(settings.get("runAsUser"), settings.get("fsGroup")),
             "imagePullSecrets": [{"name": name} for name in remembered.get("pullSecrets", ())],
             "tolerations": Spec.model_validate(profile["spec"], extra="ignore").tolerations(),
             "affinity": beside_pods_with(same_claim),

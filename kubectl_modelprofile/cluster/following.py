@@ -12,10 +12,13 @@ from ..errors import CommandError, Exit
 from ..output import note
 from .kubectl import PROFILES, Kubectl, explain
 
+_LONGEST_OUTAGE_SECONDS = 300
+
 
 def follow(kubectl: Kubectl, name: str, arrived: Callable[[Status], object], *, say: Callable[[Status], str]) -> Status:
     """Print what `say` makes of each status of the current spec, until `arrived` holds."""
     said, uid = "", kubectl.profile(name)["metadata"]["uid"]
+    deleted = CommandError(f"the profile {name} was deleted", Exit.FAILED)
     selector = f"--field-selector=metadata.name={name}"
     command = kubectl.command(
         "get", PROFILES, selector, "--watch", "--output-watch-events", '--output=jsonpath={@}{"\\n"}'
@@ -28,7 +31,7 @@ def follow(kubectl: Kubectl, name: str, arrived: Callable[[Status], object], *, 
                     event: Any = json.loads(line)
                     metadata = event["object"].get("metadata", {})
                     if event["type"] == "DELETED" or metadata.get("uid", uid) != uid:
-                        raise CommandError(f"the profile {name} was deleted", Exit.FAILED)
+                        raise deleted
                     if event["type"] == "ERROR":
                         break
                     status = Status.model_validate(event["object"].get("status", {}))
@@ -42,8 +45,20 @@ def follow(kubectl: Kubectl, name: str, arrived: Callable[[Status], object], *, 
             errors = watch.communicate()[1].decode(errors="replace")
         if "Forbidden" in errors:
             raise explain(errors)
+        if not _exists(kubectl, name):
+            raise deleted
+
+
+def _exists(kubectl: Kubectl, name: str) -> bool:
+    """A run goes on while the API server restarts, and one that is starting gives all kinds of errors."""
+    deadline = time.monotonic() + _LONGEST_OUTAGE_SECONDS
+    while True:
         time.sleep(1)
-        kubectl.profile(name)
+        try:
+            return bool(kubectl("get", PROFILES, "--ignore-not-found", "--output=name", "--", name))
+        except CommandError:
+            if time.monotonic() > deadline:
+                raise
 
 
 def progress(status: Status) -> str:

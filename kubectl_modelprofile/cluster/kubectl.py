@@ -4,7 +4,11 @@ import json
 import re
 import shutil
 import subprocess
+import sys
+import tempfile
 from argparse import Namespace
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
 from typing import Any
 
 from modelprofile.api.base import GROUP, PLURAL
@@ -12,14 +16,17 @@ from modelprofile.api.base import GROUP, PLURAL
 from ..errors import CommandError
 
 PROFILES = f"{PLURAL}.{GROUP}"
+_PATIENCE_SECONDS = 2
 _CAUSES = (
     (
         rf'resource type "{PLURAL}|no matches for kind "ModelProfile|could not find the requested resource',
         "this cluster has no ModelProfile resource; install the chart first",
     ),
     (
-        r"connection refused|was refused|Unable to connect|no such host|i/o timeout|no configuration has been provided",
-        "cannot reach a cluster; check --kubeconfig, --context and `kubectl cluster-info`",
+        # Not what the server says of its own connections, nor kubectl's log lines.
+        r"(?m)^(?!Error from server|E\d{4} )"
+        r".*(connection refused|was refused|Unable to connect|no such host|i/o timeout|no configuration has).*",
+        r"cannot reach a cluster; check --kubeconfig and --context (\g<0>)",
     ),
     (r"Unauthorized|must be logged in", "the cluster does not accept your credentials; log in again"),
     (r'Forbidden\).*?(User ".*)', r"no rights: \1"),
@@ -46,13 +53,19 @@ class Kubectl:
         return [*self._start, *arguments]
 
     def __call__(self, *arguments: str, send: object = None) -> str:
-        text = None if send is None else json.dumps(send)
-        done = subprocess.run(
-            self.command(*arguments), input=text, capture_output=True, encoding="utf-8", errors="replace"
-        )
-        if done.returncode:
-            raise explain(done.stderr)
-        return done.stdout
+        text = None if send is None else json.dumps(send).encode()
+        with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1) as beside:
+            with (errors := Path(folder, "errors")).open("wb") as sink:
+                command, shown = self.command(*arguments), 0
+                call = beside.submit(subprocess.run, command, input=text, stdout=subprocess.PIPE, stderr=sink)
+                # A credential plugin may be asking the user to log in.
+                while wait([call], _PATIENCE_SECONDS).not_done:
+                    shown += sys.stderr.buffer.write(errors.read_bytes()[shown:])
+                    sys.stderr.flush()
+            if call.result().returncode:
+                raise explain(errors.read_text(encoding="utf-8", errors="replace"))
+        output: bytes = call.result().stdout
+        return output.decode(errors="replace")
 
     def get(self, *arguments: str) -> Any:
         return json.loads(self("get", "--output=json", *arguments))

@@ -13,7 +13,7 @@ from ..output import note
 from .following import follow
 from .kubectl import PROFILES, Kubectl, explain
 
-_WILL_NOT_START = (Reason.INVALID_SPEC, Reason.NAME_CONFLICT, Reason.POD_REJECTED, "Stopped")
+_WILL_NOT_START = (Reason.INVALID_SPEC, Reason.NAME_CONFLICT, Reason.POD_REJECTED, Reason.VOLUME_UNAVAILABLE, "Stopped")
 
 
 def execute(options: Namespace) -> Exit:

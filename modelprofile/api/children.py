@@ -3,6 +3,8 @@
 import hashlib
 import re
 
+from .base import API_VERSION, KIND
+
 PROFILE_UID_LABEL = "modelprofile.dev/profile-uid"
 CLAIM_LABEL = "modelprofile.dev/claim"
 """On pods that hold a results claim; those that share a single-node one have to share a node."""
@@ -35,6 +37,11 @@ def tensorboard_name(profile: str) -> str:
 def results_claim_name(profile: str) -> str:
     plain = f"{profile}-results"
     return plain if len(plain) <= 253 else f"{dns_label(profile, 200)}-{digest(profile)}-results"
+
+
+def owner_reference(profile: str, uid: str) -> dict[str, object]:
+    # No blockOwnerDeletion, which needs further rights on some clusters.
+    return {"apiVersion": API_VERSION, "kind": KIND, "name": profile, "uid": uid}
 
 
 def beside_pods_with(labels: dict[str, str]) -> dict[str, object]:

@@ -155,7 +155,7 @@ class Benchmark(Settings):
     requests: Annotated[int, Field(ge=1, le=10_000_000)] | None = None
     """How many calls, or steps of a script, to measure after the warm-up."""
     concurrency: int = Field(1, ge=1, le=1024)
-    """Threads that call the model at once, each on a CUDA stream of its own."""
+    """Threads that call the model at once, each on a CUDA stream; torch has 32, which further threads share."""
 
 
 class Tuning(Settings):

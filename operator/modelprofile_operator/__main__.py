@@ -10,7 +10,7 @@ from prometheus_client import start_http_server
 
 from . import kinds
 from .cluster.client import Client, uses_kubeconfig
-from .cluster.listing import sweep_for_ever, synchronise_all
+from .cluster.listing import still_ours, sweep_for_ever, synchronise_all
 from .cluster.store import Store
 from .config import Config
 from .controller import Controller
@@ -56,12 +56,13 @@ async def run(config: Config) -> None:
     for kind in kinds.WATCHED:
         _watch(kind, controller.store, registry, settings)
     try:
+        namespaces = await still_ours(client, controller.store, config.namespaces)
         # Nothing is decided before everything is known. A kopf index would hold every whole object until then.
-        await synchronise_all(client, controller.store, config.namespaces, fill=True)
+        await synchronise_all(client, controller.store, namespaces, fill=True)
         start_http_server(config.metrics_port, config.host, controller.metrics.registry)
         # If any task fails the process ends, and Kubernetes starts it again.
         async with asyncio.TaskGroup() as group:
-            chores = [controller.events.post_for_ever(), sweep_for_ever(client, controller.store, config.namespaces)]
+            chores = [controller.events.post_for_ever(), sweep_for_ever(client, controller.store, namespaces)]
             tasks = [
                 group.create_task(work) for work in (*chores, *(controller.work_for_ever() for _ in range(_WORKERS)))
             ]
@@ -69,8 +70,8 @@ async def run(config: Config) -> None:
                 registry=registry,
                 settings=settings,
                 standalone=True,
-                clusterwide=not config.namespaces,
-                namespaces=config.namespaces,
+                clusterwide=not namespaces,
+                namespaces=namespaces,
                 liveness_endpoint=f"http://{config.host}:{config.health_port}/healthz",
             )
             for task in tasks:

@@ -13,7 +13,9 @@ from .kinds import Body, Kind
 
 RELEASED_ANNOTATION = "modelprofile.dev/released"
 RUN_ANNOTATION = "modelprofile.dev/run"
+QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 _Identity = tuple[str, str, str, int, bool]
+_TROUBLES = (("ReplicaFailure", "True"), ("Progressing", "False"))
 _TELLING_WARNINGS = (
     "FailedCreate",
     "FailedMount",
@@ -56,6 +58,7 @@ class Job(Object):
     ending: str | None
     """The reason of its Complete or Failed condition."""
     complete: bool
+    queue: str | None = None
 
 
 @dataclass(slots=True)
@@ -129,6 +132,8 @@ class Served(Object):
     annotations: dict[str, str]
     edited: bool
     ready: bool
+    trouble: str | None
+    """Why a Deployment gets no pod, or none that is ready."""
 
 
 @dataclass(slots=True)
@@ -191,6 +196,7 @@ def _job(identity: _Identity, body: Body) -> Job | None:
         suspended=body["spec"].get("suspend", False),
         ending=ends[0].get("reason", "") if ends else None,
         complete=bool(ends) and ends[0]["type"] == "Complete",
+        queue=body["metadata"].get("labels", {}).get(QUEUE_LABEL),
     )
 
 
@@ -212,7 +218,8 @@ def _pod(identity: _Identity, body: Body) -> Pod | None:
         status.get("reason", ""),
         status.get("message", ""),
         (scheduled.get("reason", ""), scheduled.get("message", "")) if scheduled.get("status") == "False" else None,
-        conditions.get("DisruptionTarget", {}).get("status") == "True",
+        # A drain marks finished pods too.
+        conditions.get("DisruptionTarget", {}).get("status") == "True" and status.get("phase") != "Succeeded",
         *(Container.read(containers.get(name, {})) for name in (PREPARE, PROFILE, PUBLISH)),
     )
 
@@ -236,6 +243,8 @@ def _served(identity: _Identity, body: Body) -> Served | None:
     metadata, status = body["metadata"], body.get("status", {})
     others = (entry for entry in metadata.get("managedFields", ()) if entry.get("manager") != MANAGER)
     rolled_out = status.get("observedGeneration") == metadata.get("generation") and status.get("updatedReplicas")
+    conditions = _conditions(body)
+    failing = (conditions[name] for name, bad in _TROUBLES if conditions.get(name, {}).get("status") == bad)
     return Served(
         *identity,
         owner,
@@ -244,6 +253,7 @@ def _served(identity: _Identity, body: Body) -> Served | None:
         annotations=metadata.get("annotations", {}),
         edited=any("f:spec" in entry.get("fieldsV1", {}) for entry in others),
         ready=bool(rolled_out and status.get("readyReplicas")),
+        trouble=next((condition.get("message") for condition in failing), None),
     )
 
 

@@ -73,12 +73,17 @@ def test_an_upgrade_changes_the_crd_and_repeats_no_run_and_uninstalling_keeps_pr
 
 
 def test_named_namespaces_need_only_roles_and_get_their_own_policy(plane, watch, here, operator, tmp_path):
-    second, unwatched = Namespace(plane.kubectl, watch), Namespace(plane.kubectl, watch)
+    second, gone, unwatched = (Namespace(plane.kubectl, watch) for _ in range(3))
     policy = {"allowRoot": True, "serviceAccounts": ["default"]}
     install_chart(
-        plane.kubectl, "modelprofile-team", namespaces=[here.name, second.name], crd={"install": False}, policy=policy
+        plane.kubectl,
+        "modelprofile-team",
+        namespaces=[here.name, second.name, gone.name],
+        crd={"install": False},
+        policy=policy,
     )
     assert "modelprofile-team" not in plane.kubectl("get", "clusterroles,clusterrolebindings")
+    gone.kubectl("delete", "rolebindings", "--all")
     team = LocalOperator(plane.kubectl, tmp_path, "modelprofile-team")
     operator.kill()
     try:

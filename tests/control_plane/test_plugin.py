@@ -16,6 +16,13 @@ ARENA = """--name=resnet18-profile --image=mine:1 --image-pull-policy=Always --g
 --toleration=team=ml:NoSchedule,Equal --concurrency=5 --requests=0 --duration=60"""
 
 
+def started(here, *arguments):
+    command = [sys.executable, "-m", "kubectl_modelprofile", "-n", here.name, *arguments]
+    return subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env=here.plugin_environment()
+    )
+
+
 def test_arenas_flags_give_a_manifest_that_the_cluster_accepts(here):
     profile = yaml.safe_load(here.plugin("submit", *ARENA.split(), "--dry-run", "-o", "yaml").stdout)
     amounts = {"cpu": "2", "memory": "4Gi"}
@@ -81,6 +88,36 @@ def test_each_way_of_not_getting_an_answer_gets_one_clear_line(plane, here, tmp_
     ):
         errors = here.plugin("get", "absent", "--kubeconfig", kubeconfig, expect=2).stderr
         assert words in errors and errors.count("\n") == 1
+
+
+def test_a_login_prompt_is_shown_while_it_waits(plane, here, tmp_path):
+    config = yaml.safe_load(plane.kubectl.kubeconfig.read_text())
+    protocol = {"apiVersion": "client.authentication.k8s.io/v1"}
+    credential = protocol | {"kind": "ExecCredential", "status": {"token": config["users"][0]["user"]["token"]}}
+    login = (
+        f"echo enter the code >&2; until [ -e {tmp_path}/entered ]; do sleep 0.1; done; echo '{json.dumps(credential)}'"
+    )
+    config["users"][0]["user"] = {
+        "exec": protocol | {"command": "sh", "args": ["-c", login], "interactiveMode": "Never"}
+    }
+    (tmp_path / "config").write_text(yaml.safe_dump(config))
+    with started(here, "list", f"--kubeconfig={tmp_path}/config") as listing:
+        assert listing.stderr.readline() == "enter the code\n"
+        (tmp_path / "entered").touch()
+        assert listing.wait() == 0
+
+
+def test_waiting_outlasts_a_restart_of_the_api_server(plane, here, tmp_path):
+    (tmp_path / "p.yaml").write_text(yaml.safe_dump(manifest("p", model=MODEL)))
+    with started(here, "submit", tmp_path / "p.yaml", "--wait") as waiting:
+        assert any("Pending" in line for line in waiting.stderr)
+        plane.kill("kube-apiserver")
+        with pytest.raises(subprocess.TimeoutExpired):
+            waiting.wait(3)
+        plane.start_api_server()
+        here.edit("p", pod={"runAsUser": 0})
+        output, errors = waiting.communicate()
+        assert "InvalidSpec" in output, errors
 
 
 def test_a_cluster_without_the_crd_gets_one_clear_line(bare_plane, here):

@@ -1,6 +1,7 @@
 """The pure core, on what is hard to cause in a cluster."""
 
 import json
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -27,10 +28,10 @@ def profile(status=None, generation=1, **spec):
     return read_record(kinds.PROFILE, {"metadata": metadata, "spec": {"model": MODEL} | spec, "status": status or {}})
 
 
-def started_job():
-    (create,) = reconcile(Observed(profile()), CONFIG, NOW).actions
+def started_job(**spec):
+    (create,) = reconcile(Observed(profile(**spec)), CONFIG, NOW).actions
     job = Job("j", "n", create.body["metadata"]["name"], 1, False, "u", 1, True, False, None, False)
-    return job, reconcile(Observed(profile(), [job]), CONFIG, NOW).status.to_dict()
+    return job, reconcile(Observed(profile(**spec), [job]), CONFIG, NOW).status.to_dict()
 
 
 def ended(message="", exit_code=0, reason=""):
@@ -105,6 +106,30 @@ def test_a_run_that_is_evicted_again_and_again_fails_in_the_end():
     status = reconcile(Observed(profile(stored), [job], [evicted]), CONFIG, NOW).status
     assert (status.reason, status.run.number) == ("WorkloadFailed", 1) and "11 times" in status.message
     assert plan_for(evicted).status.run.disruptions == 1
+
+
+def test_a_run_whose_node_rebooted_starts_afresh():
+    lost = ended(exit_code=255, reason="Unknown")
+    assert plan_for(pod(lost, lost, phase="Failed")).status.run.number == 2
+
+
+@pytest.mark.parametrize(("nodes", "run"), [(1, 1), (2, 2)])
+def test_ranks_that_a_queue_preempted_start_afresh(nodes, run):
+    job, stored = started_job(nodes=nodes)
+    observed = Observed(profile(stored | {"startTime": NOW.isoformat()}, nodes=nodes), [replace(job, suspended=True)])
+    assert reconcile(observed, CONFIG, NOW).status.run.number == run
+
+
+def test_the_first_node_may_publish_when_the_others_have_gone():
+    job, stored = started_job(nodes=2)
+    observed = Observed(
+        profile(stored, nodes=2), [job], [pod(Container("running", started=NOW), ended(RECORDER_STARTED))]
+    )
+    assert reconcile(observed, CONFIG, NOW).status.phase == "Running"
+
+
+def test_a_verdict_that_the_kubelet_cut_is_said_to_be_cut():
+    assert "cut the run's verdict" in plan_for(pod(ended(json.dumps(DONE)[:50]))).status.message
 
 
 def test_a_node_that_keeps_refusing_the_pod_runs_into_the_start_timeout():

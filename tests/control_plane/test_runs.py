@@ -1,4 +1,5 @@
 import json
+import subprocess
 
 import pytest
 
@@ -147,6 +148,33 @@ def test_a_queued_run_is_left_for_kueue_to_start(here):
             reason="Queued" if suspend else "Starting",
         )
     assert here.wait("p")["jobName"] == name
+
+
+def test_a_policy_that_denies_a_job_is_waited_out(here):
+    jobs = {"apiGroups": ["batch"], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["jobs"]}
+    label = "object.metadata.?labels[?'kueue.x-k8s.io/queue-name']"
+    has_queue = f"request.namespace != '{here.name}' || {label}.hasValue()"
+    common = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": {"name": here.name}}
+    rules = {"matchConstraints": {"resourceRules": [jobs]}, "validations": [{"expression": has_queue}]}
+    here.kubectl.apply(
+        common | {"kind": "ValidatingAdmissionPolicy", "spec": rules},
+        common
+        | {
+            "kind": "ValidatingAdmissionPolicyBinding",
+            "spec": {"policyName": here.name, "validationActions": ["Deny"]},
+        },
+    )
+    probe = here.kubectl.command("create", "job", "probe", "--image=any", "--dry-run=server")
+    wait_for(
+        lambda: b"denied" in subprocess.run(probe, capture_output=True, env=here.kubectl.environment).stderr,
+        "the policy",
+    )
+    here.apply("queued", model=MODEL, queueName="team")
+    here.explains("queued", "Pending", "Queued", "team")
+    here.apply("p", model=MODEL)
+    here.explains("p", "Pending", "PodRejected", "ValidatingAdmissionPolicy")
+    here.kubectl("delete", "validatingadmissionpolicy,validatingadmissionpolicybinding", here.name)
+    here.pod("p")
 
 
 @pytest.mark.parametrize("resource", ["requests.nvidia.com/gpu", "count/jobs.batch", "persistentvolumeclaims"])

@@ -61,6 +61,16 @@ def test_it_stops_after_its_time_unless_told_otherwise(here):
     assert spec_of(here, "deployment")["replicas"] == 1
 
 
+def test_the_plugin_does_not_wait_for_one_that_cannot_start(here):
+    timed_out(here, "absent", tensorboard={"enabled": True}, **ON_SHARED)
+    assert "shared does not exist" in here.plugin("tensorboard", "absent", expect=2).stderr
+    timed_out(here, pod={"fsGroup": 2000})
+    here.kubectl("create", "quota", "q", "--hard=pods=0")
+    here.edit("p", tensorboard={"enabled": True})
+    assert "quota" in here.plugin("tensorboard", "p", expect=2).stderr
+    assert spec_of(here, "deployment")["template"]["spec"]["securityContext"]["supplementalGroups"] == [2000]
+
+
 def test_a_strangers_service_is_left_alone(here):
     here.kubectl("create", "service", "clusterip", NAME, "--tcp=80")
     before = here.kubectl.get("service", NAME)

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -37,6 +38,12 @@ def test_from_submit_to_results_on_the_laptop(here, tmp_path):
 
     here.kubectl("delete", "jobs", "--all", "--cascade=foreground")
     assert "p50 is" in here.plugin("logs", "p").stdout
+    # A connection that loses the end of a download and reports no error.
+    cutting = '#!/bin/sh\ncase $2 in exec) exec $REAL "$@" </dev/null | head -c 20480;; *) exec $REAL "$@";; esac'
+    (tmp_path / "kubectl").write_text(cutting)
+    (tmp_path / "kubectl").chmod(0o755)
+    surroundings = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "REAL": command[0]}
+    assert "before all files had come" in here.plugin("pull", "p", cwd=tmp_path, env=surroundings, expect=2).stderr
     pulled = tmp_path / here.plugin("pull", "p", cwd=tmp_path).stdout.strip()
     stored = here.results(status)
     assert {path.relative_to(pulled): path.read_bytes() for path in pulled.rglob("*.*")} == {

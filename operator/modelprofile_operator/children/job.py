@@ -4,7 +4,7 @@ from kubernetes.utils.quantity import parse_quantity
 
 from modelprofile.api.children import PREPARE, PROFILE, PUBLISH, digest, dns_label
 from modelprofile.api.pod import RESERVED_ROOT, Resources
-from modelprofile.api.restricted import DEFAULT_USER, restricted_container
+from modelprofile.api.restricted import DEFAULT_USER, NO_GPUS, NO_MESH_ANNOTATIONS, NO_MESH_LABELS, restricted_container
 from modelprofile.api.run import RECORDER_PROGRAM, RECORDER_STARTED, REQUEST_VARIABLE, TERMINATION_LOG, Request
 from modelprofile.api.spec import Spec
 from modelprofile.api.status import Run
@@ -12,13 +12,13 @@ from modelprofile.api.status import Run
 from .. import kinds
 from ..config import Config
 from ..kinds import Body
-from ..records import RELEASED_ANNOTATION, RUN_ANNOTATION, Profile
+from ..records import QUEUE_LABEL, RELEASED_ANNOTATION, RUN_ANNOTATION, Job, Profile
 from . import security
 from .metadata import labels, owned, present
 from .rendezvous import rendezvous_name
 from .volumes import PodVolumes, claim_label, destination
 
-QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+_NO_QUEUE_YET = "modelprofile-not-released"
 _SCRATCH = f"{RESERVED_ROOT}/scratch"
 _STAGE_TMP = f"{RESERVED_ROOT}/tmp"
 _HOME = f"{RESERVED_ROOT}/home"
@@ -35,11 +35,8 @@ def build_job(profile: Profile, spec: Spec, run: Run, config: Config) -> Body:
     """Suspended: it starts only once status names it, so that no lost race or crash can start a run twice."""
     name = job_name(profile, run)
     pod_metadata = {
-        "labels": security.NO_MESH_LABELS
-        | (spec.pod.labels or {})
-        | labels(profile, "run")
-        | claim_label(profile, spec),
-        "annotations": security.NO_MESH_ANNOTATIONS
+        "labels": NO_MESH_LABELS | (spec.pod.labels or {}) | labels(profile, "run") | claim_label(profile, spec),
+        "annotations": NO_MESH_ANNOTATIONS
         | {"kubectl.kubernetes.io/default-container": PROFILE}
         | (spec.pod.annotations or {}),
     }
@@ -54,16 +51,21 @@ def build_job(profile: Profile, spec: Spec, run: Run, config: Config) -> Body:
     }
     if spec.nodes > 1:
         job |= {"completionMode": "Indexed", "completions": spec.nodes, "parallelism": spec.nodes}
-    return owned(kinds.JOB, name, profile, "run", {RUN_ANNOTATION: str(run.number)}, job)
+    body = owned(kinds.JOB, name, profile, "run", {RUN_ANNOTATION: str(run.number)}, job)
+    if spec.queue_name:
+        # Kueue would put a Job without the label in the default queue, and start it from there.
+        body["metadata"]["labels"][QUEUE_LABEL] = _NO_QUEUE_YET
+    return body
 
 
-def release_operations(spec: Spec) -> list[Body]:
+def release_operations(job: Job, spec: Spec) -> list[Body]:
     """A queued Job is left for Kueue to start."""
-    start = (
-        (f"/metadata/labels/{_escaped(QUEUE_LABEL)}", spec.queue_name) if spec.queue_name else ("/spec/suspend", False)
-    )
-    changes = (start, (f"/metadata/annotations/{_escaped(RELEASED_ANNOTATION)}", "true"))
-    return [{"op": "add", "path": path, "value": value} for path, value in changes]
+    changes: Body = {f"/metadata/annotations/{_escaped(RELEASED_ANNOTATION)}": "true"}
+    if queue := spec.queue_name or job.queue:
+        changes[f"/metadata/labels/{_escaped(QUEUE_LABEL)}"] = queue
+    else:
+        changes["/spec/suspend"] = False
+    return [{"op": "add", "path": path, "value": value} for path, value in changes.items()]
 
 
 def _escaped(key: str) -> str:
@@ -83,9 +85,7 @@ def _pod(profile: Profile, spec: Spec, name: str, config: Config) -> Body:
 
     def stage(stage_name: str, mounts: list[Body]) -> Body:
         return config.container(stage_name, "-m", f"profiler_runner.{stage_name}") | {
-            "env": security.environment(
-                **{REQUEST_VARIABLE: request.to_json()}, NVIDIA_VISIBLE_DEVICES="void", TMPDIR=_STAGE_TMP
-            ),
+            "env": security.environment(**{REQUEST_VARIABLE: request.to_json()}, **NO_GPUS, TMPDIR=_STAGE_TMP),
             **access,
             "volumeMounts": [scratch, {"name": "stage-tmp", "mountPath": _STAGE_TMP}, *access["volumeMounts"], *mounts],
             "resources": config.publish_resources.to_dict(),
@@ -123,7 +123,7 @@ def _fs_group(spec: Spec, output_is_ours: bool) -> int | None:
 def _profile_container(spec: Spec, config: Config, mounts: list[Body]) -> Body:
     resources = _resources(spec)
     variables = security.identity_environment(_HOME)
-    variables |= {"NVIDIA_DRIVER_CAPABILITIES": "compute,utility"} if spec.gpus else {"NVIDIA_VISIBLE_DEVICES": "void"}
+    variables |= {"NVIDIA_DRIVER_CAPABILITIES": "compute,utility"} if spec.gpus else NO_GPUS
     if "cpu" in resources["limits"]:
         # torch would start a thread for each core of the node, and be throttled.
         threads = str(max(1, int(parse_quantity(resources["limits"]["cpu"]))))

@@ -1,8 +1,7 @@
 """Labels and ownership. Nothing is copied from the profile, or Argo CD would take the children for its own."""
 
-from modelprofile.api.children import COMPONENT_LABEL, MANAGED_BY_LABEL, MANAGER, PROFILE_UID_LABEL
+from modelprofile.api.children import COMPONENT_LABEL, MANAGED_BY_LABEL, MANAGER, PROFILE_UID_LABEL, owner_reference
 
-from .. import kinds
 from ..kinds import Body, Kind
 from ..records import Profile
 
@@ -12,20 +11,12 @@ def labels(profile: Profile, component: str) -> dict[str, str]:
 
 
 def owned(kind: Kind, name: str, profile: Profile, component: str, annotations: dict[str, str], spec: Body) -> Body:
-    # No blockOwnerDeletion, which needs further rights on some clusters.
-    owner = {
-        "apiVersion": kinds.PROFILE.api_version,
-        "kind": kinds.PROFILE.name,
-        "name": profile.name,
-        "uid": profile.uid,
-        "controller": True,
-    }
     metadata = {
         "name": name,
         "namespace": profile.namespace,
         "labels": labels(profile, component),
         "annotations": annotations,
-        "ownerReferences": [owner],
+        "ownerReferences": [owner_reference(profile.name, profile.uid) | {"controller": True}],
     }
     return {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, "spec": spec}
 

@@ -1,23 +1,18 @@
 """The identity and environment of our pods, which keep the API out of their reach."""
 
 from modelprofile.api.pod import Pod
-from modelprofile.api.restricted import DEFAULT_USER, restricted_context
+from modelprofile.api.restricted import restricted_context
 
 from ..config import Config
 from ..kinds import Body
 from .metadata import present
 
-# A sidecar would outlive the run and hold its GPU.
-NO_MESH_LABELS = {"sidecar.istio.io/inject": "false"}
-NO_MESH_ANNOTATIONS = {"linkerd.io/inject": "disabled"}
-
 
 def restricted_pod(pod: Pod, config: Config, fs_group: int | None) -> Body:
-    user = DEFAULT_USER if pod.run_as_user is None else pod.run_as_user
     secrets = dict.fromkeys(secret.name for secret in (*config.image_pull_secrets, *(pod.image_pull_secrets or ())))
     ownership = {} if fs_group is None else {"fsGroup": fs_group, "fsGroupChangePolicy": "OnRootMismatch"}
     return present(
-        securityContext=restricted_context(user) | ownership,
+        securityContext=restricted_context(pod.run_as_user, pod.fs_group) | ownership,
         automountServiceAccountToken=False,
         enableServiceLinks=False,
         serviceAccountName=pod.service_account_name,

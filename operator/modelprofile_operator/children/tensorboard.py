@@ -5,7 +5,7 @@ import json
 from kubernetes.utils.quantity import parse_quantity
 
 from modelprofile.api.children import TENSORBOARD, TENSORBOARD_PORT, beside_pods_with, digest, tensorboard_name
-from modelprofile.api.restricted import restricted_container
+from modelprofile.api.restricted import NO_GPUS, restricted_container
 from modelprofile.api.spec import Spec
 
 from .. import kinds
@@ -32,7 +32,7 @@ def build_deployment(profile: Profile, spec: Spec, config: Config, *, running: b
     container = config.container(TENSORBOARD, "-m", "modelprofile.report.tensorboard_server", *options) | {
         **access,
         "ports": [{"name": "http", "containerPort": TENSORBOARD_PORT}],
-        "env": security.environment(**security.identity_environment("/tmp"), NVIDIA_VISIBLE_DEVICES="void"),
+        "env": security.environment(**security.identity_environment("/tmp"), **NO_GPUS),
         "volumeMounts": [{"name": "tmp", "mountPath": "/tmp"}, *access["volumeMounts"]],
         "resources": config.tensorboard_resources.to_dict(),
         "securityContext": restricted_container(read_only=True),

@@ -6,7 +6,7 @@ import time
 
 from .. import kinds
 from ..kinds import Kind
-from .client import Client
+from .client import ApiError, Client
 from .store import Store
 
 logger = logging.getLogger(__name__)
@@ -31,6 +31,22 @@ async def synchronise(
         if record.uid not in listed and record.version <= version and namespace in (None, record.namespace):
             store.remove(kind, record.uid)
     return listed
+
+
+async def still_ours(client: Client, store: Store, namespaces: list[str]) -> list[str]:
+    """A namespace that is deleted takes our Role with it, which must not stop the work in the others."""
+    kept = []
+    for namespace in namespaces:
+        try:
+            await synchronise(client, store, kinds.PROFILE, namespace, fill=False)
+            kept.append(namespace)
+        except ApiError as error:
+            if error.code != 403:
+                raise
+            logger.error("The namespace %s is left out until the next start: %s", namespace, error)
+    if namespaces and not kept:
+        raise PermissionError("None of the namespaces may be read")
+    return kept
 
 
 async def synchronise_all(client: Client, store: Store, namespaces: list[str], *, fill: bool) -> None:

@@ -52,6 +52,8 @@ def explain_refusal(what: str, refusal: Refusal) -> State:
     cause = quote(refusal.message)
     if refusal.code == 409:
         return pending(Reason.NAME_CONFLICT, f"{cause}. Delete that {what}, or give the profile another name.")
-    if refusal.code == 422 or "strict decoding error" in cause or "cannot be handled as" in cause:
+    # An admission policy also answers 422, but can change.
+    is_invalid = refusal.code == 422 and "ValidatingAdmissionPolicy" not in cause
+    if is_invalid or "strict decoding error" in cause or "cannot be handled as" in cause:
         return failed(Reason.INVALID_SPEC, f"The API server refused the run's {what}: {cause}. Correct spec.pod.")
     return pending(Reason.POD_REJECTED, f"The run's {what} was refused: {cause}. It is tried again until that changes.")

@@ -68,6 +68,13 @@ def was_turned_away(pod: Pod) -> bool:
     return pod.phase == "Failed" and was_refused and pod.prepare.started is None
 
 
+def lost_its_node(pod: Pod) -> bool:
+    """After a hard reboot the runtime does not know how a container ended, and nothing has evicted the pod."""
+    return any(
+        each.ended and each.reason == "Unknown" and not _read_verdict(each) for each in (pod.prepare, pod.publish)
+    )
+
+
 def holds_on(pod: Pod) -> bool:
     """Whether the pod would keep its GPU although its run is over."""
     failed_early = pod.prepare.ended and pod.prepare.exit_code
@@ -92,6 +99,9 @@ def _stage_failure(container: Container, doing: str, otherwise: Reason) -> State
     if container.reason == "OOMKilled":
         remedy = "Record fewer steps, or ask for more in the chart's publish.resources."
         return failed(otherwise, f"{doing} ran out of memory. {remedy}")
+    if container.message.startswith('{"reason"') and not container.message.endswith("}"):
+        cause = "The kubelet cut the run's verdict short, as it does in a pod of over six containers"
+        return failed(otherwise, f"{cause}. Any results are in the output. Turn off injected containers.")
     cause = quote(container.message[-600:]) or "no message"
     return failed(otherwise, f"{doing} ended with status {container.exit_code} ({cause}). See that container's log.")
 

@@ -72,12 +72,12 @@ class Progress:
         if not job.released:
             return self._release(job)
         if live := [pod for pod in pods if not pod.deleting and not pod.ended]:
-            if len(pods) < self.spec.nodes:
-                return waiting.without_pod(job, self.spec, self.observed.complaints)
+            if len(pods) < self.spec.nodes and not any(pod.profile.ended for pod in live):
+                return waiting.without_pod(job, self.observed.complaints)
             return self._live_state(live)
         if pods and not job.suspended:
             return pending(Reason.STARTING, "The run's pod is stopping.")
-        return waiting.without_pod(job, self.spec, self.observed.complaints)
+        return waiting.without_pod(job, self.observed.complaints)
 
     def _create_job(self) -> State:
         output = destination(self.observed.profile.name, self.spec)
@@ -104,12 +104,12 @@ class Progress:
         if self.spec.nodes > 1 and (state := self._rendezvous()):
             return state
         earlier_jobs = any(other is not job and other.released and other.ending is None for other in observed.jobs)
-        if earlier_jobs or any(not pod.ended for pod in observed.pods):
+        if earlier_jobs or any(not pod.ended and pod.job_uid != job.uid for pod in observed.pods):
             return pending(Reason.STARTING, "Waiting for the previous run's pod to go.")
         if self.run.number > 1 and not observed.fresh:
             self.plan.actions.append(Refresh())
         else:
-            self.plan.actions.append(Patch(kinds.JOB, job, release_operations(self.spec)))
+            self.plan.actions.append(Patch(kinds.JOB, job, release_operations(job, self.spec)))
         return waiting.NO_POD_YET
 
     def _rendezvous(self) -> State | None:
@@ -146,6 +146,11 @@ class Progress:
             return state
         if job and (job.ending == "PodFailurePolicy" or any(pod.disrupted and pod.ended for pod in pods)):
             raise Disrupted(next((pod.message for pod in pods if pod.message), ""), had_started=True)
+        if any(map(ending.lost_its_node, pods)):
+            raise Disrupted("Its node restarted", had_started=True)
+        # Resumed, the Job would not start the nodes that had finished, and the others would wait for them.
+        if job and job.suspended and self.spec.nodes > 1 and self.status.start_time:
+            raise Disrupted("Its Job was suspended", had_started=True)
         if any(pod.disrupted for pod in pods):
             return pending(Reason.STARTING, "The run was evicted or preempted; it starts afresh when its pod is gone.")
         for pod in filter(ending.was_turned_away, pods):

@@ -20,6 +20,9 @@ from ..records import Served
 from .admission import objection
 from .conditions import Aspect
 from .state import quote
+from .waiting import quote_refusal
+
+_NO_RESULTS = Aspect(False, "NoResults", "TensorBoard starts when a run has finished.")
 
 
 def serve(observed: Observed, spec: Spec, status: Status, config: Config, now: datetime, plan: Plan) -> Aspect | None:
@@ -43,6 +46,9 @@ def serve(observed: Observed, spec: Spec, status: Status, config: Config, now: d
         wanted = build_deployment(profile, spec, config, running=idle is None)
         _converge(kinds.DEPLOYMENT, existing[kinds.DEPLOYMENT], wanted, plan)
     deployment = existing[kinds.DEPLOYMENT]
+    if not idle and deployment and deployment.trouble and not deployment.ready:
+        cause = quote_refusal(deployment.trouble)
+        return Aspect(False, Reason.POD_REJECTED, f"The Deployment {name} has no ready pod: {cause}.")
     if idle or not deployment or not deployment.ready:
         return idle or Aspect(False, Reason.STARTING, f"The Deployment {name} has no ready pod yet.")
     forward = f"kubectl -n {profile.namespace} port-forward svc/{name} {TENSORBOARD_PORT}:{TENSORBOARD_PORT}"
@@ -64,14 +70,16 @@ def _forbidden(spec: Spec, config: Config) -> Aspect | None:
 def _why_idle(observed: Observed, spec: Spec, status: Status, now: datetime, plan: Plan) -> Aspect | None:
     name = destination(observed.profile.name, spec).claim
     claim, in_progress = observed.claims.get(name or ""), bool(status.job_name) and not status.finished
+    if name and claim is None and status.finished:
+        return Aspect(False, Reason.VOLUME_UNAVAILABLE, f"The claim {name} does not exist.")
     if (name and claim is None) or (not status.finished and status.run and status.run.number == 1):
-        return Aspect(False, "NoResults", "TensorBoard starts when a run has finished.")
+        return _NO_RESULTS
     if claim and claim.deleting:
         return Aspect(False, Reason.VOLUME_UNAVAILABLE, f"The claim {name} is being deleted.")
     if claim and claim.single_node and (in_progress or name in observed.claims_in_use):
         return Aspect(False, "ClaimInUse", f"A run needs the single-node claim {name}; TensorBoard returns after it.")
     if not status.finished and not in_progress:
-        return Aspect(False, "NoResults", "TensorBoard starts when a run has finished.")
+        return _NO_RESULTS
     if status.completion_time and spec.tensorboard.stop_after_seconds:
         stop = status.completion_time + timedelta(seconds=spec.tensorboard.stop_after_seconds)
         if now >= stop:

@@ -24,23 +24,27 @@ _USUAL_BINDING_TIME = timedelta(seconds=3)
 NO_POD_YET = pending(Reason.STARTING, "Waiting for the run's pod to be created.")
 
 
-def without_pod(job: Job, spec: Spec, complaints: list[Complaint]) -> State:
-    if job.suspended and spec.queue_name:
+def without_pod(job: Job, complaints: list[Complaint]) -> State:
+    if job.suspended and job.queue:
         return pending(
             Reason.QUEUED,
-            f"Waiting for Kueue to admit the run from the queue {spec.queue_name}. If that takes too long, check "
+            f"Waiting for Kueue to admit the run from the queue {job.queue}. If that takes too long, check "
             "that the queue exists and has quota.",
         )
     if job.suspended:
         return pending(Reason.QUEUED, f"Something else suspended the Job {job.name}; resume it there.")
     if complaint := _latest(complaints, job.uid):
-        # Each attempt names another pod, which would rewrite status every time.
-        cause = re.sub(r'^.*?pods? "[^"]*" is ', "", complaint.message)
+        cause = quote_refusal(complaint.message)
         return pending(
             Reason.POD_REJECTED,
-            f"The run's pod was refused: {quote(cause)}. Raise the quota, or change spec.pod to fit the policy.",
+            f"The run's pod was refused: {cause}. Raise the quota, or change spec.pod to fit the policy.",
         )
     return NO_POD_YET
+
+
+def quote_refusal(message: str) -> str:
+    """Each attempt names another pod, which would rewrite status every time."""
+    return quote(re.sub(r'^.*?pods? "[^"]*" is ', "", message))
 
 
 def obstacle(pod: Pod, spec: Spec, complaints: list[Complaint], now: datetime, plan: Plan) -> State | None:
