@@ -898,6 +898,9 @@ spec:
                     minimum: 0
                     type: number
                     description: How far the median moved between parts of the benchmark.
+                  steady:
+                    type: boolean
+                    description: False when timings were still drifting as they were measured.
                   throughput:
                     maximum: 1000000000000000.0
                     minimum: 0
@@ -1073,6 +1076,9 @@ spec:
                           minimum: 0
                           type: number
                           description: How far the median moved between parts of the benchmark.
+                        steady:
+                          type: boolean
+                          description: False when timings were still drifting as they were measured.
                         throughput:
                           maximum: 1000000000000000.0
                           minimum: 0
@@ -1207,6 +1213,9 @@ spec:
                         minimum: 0
                         type: number
                         description: How far the median moved between parts of the benchmark.
+                      steady:
+                        type: boolean
+                        description: False when timings were still drifting as they were measured.
                       throughput:
                         maximum: 1000000000000000.0
                         minimum: 0

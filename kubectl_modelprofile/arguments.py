@@ -1,15 +1,26 @@
 """The commands and their flags."""
 
-from argparse import SUPPRESS, ArgumentParser, Namespace
+from argparse import SUPPRESS, Action, ArgumentParser, Namespace
 from typing import Any
 
 _EXIT_STATUS = "Exit status: 0 done, 1 the workload failed, 2 bad input, 3 over budget."
 _SOURCES = "a trace, a folder, a URL, or a profile's NAME or NAME@RUN"
 
 
+class _ShowVersion(Action):
+    """Looked up only when asked for, which keeps the start quick."""
+
+    def __call__(self, parser: ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version
+
+        print(version("modelprofile"))
+        parser.exit()
+
+
 def build_parser() -> ArgumentParser:
     description = "Find out why a PyTorch model is slow, and what to change."
     parser = ArgumentParser(description=description, epilog=_EXIT_STATUS)
+    parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
     _add_connection(parser, default=None)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 

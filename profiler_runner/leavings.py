@@ -52,6 +52,10 @@ class Leavings:
         singles = filter(self.is_own, (scratch.ending, scratch.log, scratch.hardware))
         return [*singles, *self.files(scratch.recordings, "*.json"), *self.files(scratch.traces, "*.json")]
 
+    def last_log_line(self) -> str:
+        log = self.scratch.log.read_bytes() if self.is_own(self.scratch.log) else b""
+        return log.rstrip().rpartition(b"\n")[2].decode(errors="replace").strip()
+
     def read(self, path: Path, kind: type[Content]) -> Content | None:
         try:
             return TypeAdapter(kind).validate_json(path.read_bytes()) if self.is_own(path) else None

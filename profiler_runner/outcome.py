@@ -46,7 +46,7 @@ def find_failure(left: Leavings, request: Request) -> Failure | None:
             return None if seen else _recorded_failure(left, request) or _workload_failed(_NO_STEPS)
         if left.recordings and all(each.complete for each in left.recordings):
             return None
-    return _recorded_failure(left, request) or _workload_failed(_sudden_end(ending))
+    return _recorded_failure(left, request) or _workload_failed(_sudden_end(ending, left.last_log_line()))
 
 
 def _recorded_failure(left: Leavings, request: Request) -> Failure | None:
@@ -58,7 +58,7 @@ def _recorded_failure(left: Leavings, request: Request) -> Failure | None:
     return Failure(reason=failure.reason, message=where + shorten(failure.message, 1200))
 
 
-def _sudden_end(ending: Ending | None) -> str:
+def _sudden_end(ending: Ending | None, last_line: str) -> str:
     if ending is None or ending.exit_code == -signal.SIGKILL:
         return "The workload was killed. The usual cause is a lack of memory: give it more, or use a smaller batch."
     if ending.exit_code < 0:
@@ -66,7 +66,8 @@ def _sudden_end(ending: Ending | None) -> str:
             f"The workload crashed ({signal.strsignal(min(-ending.exit_code, signal.NSIG - 1))}). Its log shows where."
         )
     early = "" if ending.exit_code else " before it was done"
-    return f"The workload exited with status {ending.exit_code}{early}. Its log may say why."
+    log = f"Its log ends: {shorten(last_line, 300)}" if last_line else "Its log is empty."
+    return f"The workload exited with status {ending.exit_code}{early}. {log}"
 
 
 def _workload_failed(message: str) -> Failure:

@@ -13,6 +13,7 @@ from ..output import note
 from .kubectl import PROFILES, Kubectl, explain
 
 _LONGEST_OUTAGE_SECONDS = 300
+_UNSEEN = "Waiting for the operator, which has to be running and watching this namespace"
 
 
 def follow(kubectl: Kubectl, name: str, arrived: Callable[[Status], object], *, say: Callable[[Status], str]) -> Status:
@@ -38,7 +39,7 @@ def follow(kubectl: Kubectl, name: str, arrived: Callable[[Status], object], *, 
                     is_current = status.observed_generation == metadata["generation"]
                     if is_current and arrived(status):
                         return status
-                    if (news := say(status) if is_current else "Waiting for the operator") != said:
+                    if (news := say(status) if is_current else _UNSEEN) != said:
                         note(said := news)
             finally:
                 watch.terminate()

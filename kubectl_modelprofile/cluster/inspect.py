@@ -44,7 +44,7 @@ def show_result(status: Status) -> None:
         latency = summary.latency_p50_ms and f"p50 {summary.latency_p50_ms:g} ms, p99 {summary.latency_p99_ms:g} ms"
         rows += [
             ("Device", summary.device),
-            ("Latency", latency),
+            ("Latency", f"{latency}, not steady" if summary.steady is False else latency),
             ("Throughput", summary.throughput and f"{summary.throughput:g} samples/s"),
             ("GPU busy", summary.gpu_busy_percent and f"{summary.gpu_busy_percent:g}%"),
             ("Peak memory", summary.peak_memory_mi_b and f"{summary.peak_memory_mi_b:g} MiB"),

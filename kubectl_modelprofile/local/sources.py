@@ -72,7 +72,9 @@ def find_run(paths: Sequence[Path]) -> Path | None:
     runs = {run.resolve(): run for path in paths for run in find_results_folders(path)}
     if len(runs) > 1:
         newest = max(runs.values(), key=lambda run: run.name)
-        raise CommandError(f"that is {len(runs)} runs; name one, such as the newest, {newest}")
+        raise CommandError(
+            f"there are {len(runs)} runs in {', '.join(map(str, paths))}; name one, such as the newest, {newest}"
+        )
     return next(iter(runs.values()), None)
 
 

@@ -82,7 +82,12 @@ def _caveats(before: Report, after: Report) -> list[str]:
         for report in (before, after)
         if any(not worker.steps for worker in report.workers)
     ]
-    if before.device != after.device:
+    caveats += [
+        f"The timings of {report.name} were not steady."
+        for report in (before, after)
+        if report.benchmark and not report.benchmark.stable
+    ]
+    if before.device and after.device and before.device != after.device:
         caveats.append(f"The devices differ: {before.device} and {after.device}.")
     if before.benchmark and after.benchmark and before.benchmark.batch_size != after.benchmark.batch_size:
         caveats.append(f"The batch sizes differ: {before.benchmark.batch_size} and {after.benchmark.batch_size}.")

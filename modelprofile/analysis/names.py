@@ -11,6 +11,7 @@ is_collective_label = re.compile(r"(gloo|nccl):").match
 is_computation = re.compile(
     r"(?!autograd::engine|modelprofile::|c10d::)\w+::|triton_|Torch-Compiled Region|CompiledFunction"
 ).match
+may_multiply = re.compile(r"conv|mm|matmul|attention|linear").search
 is_own_wait = "modelprofile::wait".__eq__
 
 is_kernel_launch = re.compile(r"(cuda|cu|hip)(Ext)?(Module)?Launch(Cooperative)?Kernel").match

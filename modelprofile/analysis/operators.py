@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from ..api.report import Operator
+from . import names
 from .flops import COUNTERS, count_flops, parse_inputs
 from .linking import LinkedTrace
 from .nesting import NONE, Forest, pick, sum_by
-from .reading.columns import Floats, Ints, Operators
+from .reading.columns import Floats, Ints
 
 MOST_DETAIL_ROWS = 500
 """Tables by shape, module and source line keep only the costliest rows."""
@@ -68,7 +69,7 @@ def tabulate_operators(linked: LinkedTrace, own: SelfTimes) -> tuple[list[Operat
     for counted in np.unique(pair[linked.trace.named(spans, COUNTERS.__contains__)]).tolist():
         pair_flops[counted] = count_flops(labels[pair_name[counted]], labels[pair_inputs[counted]])
     flops, flop_time = _share_with_implementations(
-        forest, pair_flops[pair], total_cpu if total_gpu is None else total_gpu
+        linked, pair_flops[pair], total_cpu if total_gpu is None else total_gpu
     )
 
     def table(group: Ints, groups: int, most: int | None) -> tuple[Ints, dict[str, list[Any]]]:
@@ -91,11 +92,13 @@ def tabulate_operators(linked: LinkedTrace, own: SelfTimes) -> tuple[list[Operat
     )
 
 
-def _share_with_implementations(forest: Forest[Operators], flops: Floats, time: Floats | Ints) -> tuple[Floats, Floats]:
+def _share_with_implementations(linked: LinkedTrace, flops: Floats, time: Floats | Ints) -> tuple[Floats, Floats]:
     """Give a counted call's rate also to the call inside it that does its work, such as aten::cudnn_convolution."""
+    forest = linked.operators
     # Calls whose kernels are not in the trace have no time, so their FLOPs stay out too.
     counted = forest.inherited(np.where((flops > 0) & (time > 0), np.arange(len(flops)), NONE))
     does_the_work = (counted != NONE) & (time > 0.5 * time[counted])
+    does_the_work &= linked.trace.named(forest.spans, names.may_multiply)
     return flops[counted] * does_the_work, (time[counted] * does_the_work).astype(np.float64)
 
 

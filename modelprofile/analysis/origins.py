@@ -18,7 +18,7 @@ _is_source = re.compile(r"(?!.*modelprofile_recorder)[^<].*\(\d+\): ").match
 _is_framework = re.compile(r"(^|/)(torch/|contextlib\.py|functools\.py|runpy\.py)").search
 
 
-def _is_users_source(frame: str) -> bool:
+def is_users_source(frame: str) -> bool:
     return bool(_is_source(frame)) and not _is_framework(frame)
 
 
@@ -40,10 +40,10 @@ def by_source_line(linked: LinkedTrace, own: SelfTimes) -> list[Cost]:
 
     def innermost_in_stack(stack: str) -> str:
         frames = stack.split(";")
-        return next(filter(_is_users_source, frames), None) or next(filter(_is_source, frames), "")
+        return next(filter(is_users_source, frames), None) or next(filter(_is_source, frames), "")
 
     candidates = [_from_text(linked, operators.stack, origins, innermost_in_stack)]
-    for matches in (_is_users_source, _is_source):
+    for matches in (is_users_source, _is_source):
         frames = Forest(trace.tables.frames, trace.named(trace.tables.frames, matches))
         found = pick(frames.spans.name, frames.innermost(operators.track, operators.start))
         candidates.append(_from_text(linked, found, origins, str))
@@ -70,6 +70,7 @@ def _costs(linked: LinkedTrace, own: SelfTimes, origins: Labels, best_first: lis
     backward = forest.inherited(np.where(linked.trace.named(spans, names.is_backward_root), spans.sequence, NONE))
     forward = look_up(np.where(backward == NONE, spans.sequence, NONE), backward)
     origin = np.where(forward == NONE, origin, pick(origin, forward))
+    origin[linked.trace.named(spans, names.is_loader_wait)] = NONE  # Waiting is not the work of the loop that waits.
     top, columns = own.by_group(origin, len(labels), MOST_DETAIL_ROWS)
     return [Cost(**row) for row in as_rows(columns | {"name": [labels[label] for label in top]})]
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from . import names
-from .activity import Activity, blocking_calls, loader_waits
+from .activity import LONGEST_LAUNCH_GAP_NS, Activity, blocking_calls, loader_waits
+from .culprits import Culprit, find_culprits
 from .intervals import Intervals
 from .linking import LinkedTrace
 from .nesting import NONE, pick
@@ -42,6 +43,11 @@ class Transfers:
 class Symptoms:
     restarts: Restarts
     loader_has_workers: bool
+    has_stacks: bool
+    loader_culprit: Culprit | None
+    host_culprit: Culprit | None
+    long_host_us: float
+    """Host work in stretches that are longer than it takes to call an operator."""
     starved_us: float
     """Launch gaps in which the GPU had nothing queued."""
     waits: int
@@ -71,9 +77,15 @@ def find_symptoms(linked: LinkedTrace, activity: Activity, step_numbers: list[in
     waits = waits[(calls.start[waits] >= linked.window_start[0]) & (calls.start[waits] < linked.window_end[-1])]
     communication = activity.communication.within(linked.window_start, linked.window_end) / 1000
     launches, unanswered = _count_launches(linked)
+    host = activity.parts["host_work_us"]
+    loader_culprit, host_culprit = find_culprits(linked, activity.parts["data_loader_us"], host)
     return Symptoms(
         restarts=_find_restarts(linked, activity),
         loader_has_workers=bool(trace.named(linked.operators.spans, names.is_worker_loader_wait).any()),
+        has_stacks=len(trace.tables.frames) > 0,
+        loader_culprit=loader_culprit,
+        host_culprit=host_culprit,
+        long_host_us=host[host.end - host.start >= LONGEST_LAUNCH_GAP_NS].total / 1000,
         starved_us=_starved_ns(linked, activity) / 1000,
         waits=len(waits),
         waiting_operator=_most_waiting_operator(linked, waits.tolist()),

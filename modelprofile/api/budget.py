@@ -105,7 +105,7 @@ def _check_slowdown(limit: float, summary: Summary, baseline: Reference) -> Judg
             return Judgement(
                 Reason.BASELINE_UNUSABLE,
                 f"The baseline {baseline.name} had other {what} ({old}, not {new}), so a slowdown cannot be judged. "
-                "Choose another baseline, or remove maxSlowdownPercent to accept this run.",
+                "Choose another baseline, or remove maxSlowdownPercent and baseline to accept this run.",
             )
     if not before.latency_p50_ms or not now.latency_p50_ms:
         return Judgement(Reason.BASELINE_UNUSABLE, f"This run or the baseline {baseline.name} measured no latency.")
@@ -116,6 +116,9 @@ def _check_slowdown(limit: float, summary: Summary, baseline: Reference) -> Judg
         f"The p50 latency went from {before.latency_p50_ms:g} ms in {baseline.name} to {now.latency_p50_ms:g} ms "
         f"({slowdown:+.1f}%); the limit is {limit:g}%, and {allowance:.1f}% for noise."
     )
+    for name, each in ((baseline.name, before), ("this run", now)):
+        if each.steady is False:
+            message += f" The timings of {name} were not steady, so measure again before you rely on this."
     if slowdown <= limit + allowance:
         return Judgement(WITHIN_BUDGET, message)
     return Judgement(Reason.BUDGET_EXCEEDED, f"{message} To see which operators grew: {baseline.compare_command}")

@@ -84,6 +84,8 @@ class Summary(Record):
     """99th percentile of the same."""
     spread_percent: Amount | None = None
     """How far the median moved between parts of the benchmark."""
+    steady: bool | None = None
+    """False when timings were still drifting as they were measured."""
     throughput: Amount | None = None
     """Samples a second, without the profiler."""
     gpu_busy_percent: Amount | None = None

@@ -31,4 +31,6 @@ class TuningResult(Record):
     candidates: list[Candidate]
     best: Candidate | None = None
     """The original when nothing beat it; absent when nothing fits the budget."""
+    confirmed: bool | None = None
+    """Whether the figures of the best are from a second process."""
     not_tried: list[str] = []

@@ -27,6 +27,7 @@ def summarise(report: Report) -> Summary:
         hardware=_hardware(environment) if environment else None,
         workload=_fitted(environment.workload) if environment and environment.workload else None,
         spread_percent=_rounded(benchmark.spread_percent) if benchmark else None,
+        steady=benchmark.stable if benchmark else None,
         speedup=round(best.speedup, 2) if best and best.speedup else None,
         best_setting=shorten(best.name, 120) if best else None,
         device=shorten(report.device, 100) if report.device else None,
@@ -70,7 +71,8 @@ def tuning_verdict(report: Report) -> str | None:
     if best == report.tuning.candidates[0]:
         return "Tuning found nothing faster that keeps the outputs."
     gain = "the speed" if report.tuning.goal == "Latency" else "the throughput"
-    return f"With {best.name} it has {best.speedup:.2f} times {gain}, and the outputs match."
+    doubt = " There was no time to measure that again." if report.tuning.confirmed is False else ""
+    return f"With {best.name} it has {best.speedup:.2f} times {gain}, and the outputs match.{doubt}"
 
 
 def diagnosis(report: Report) -> str | None:

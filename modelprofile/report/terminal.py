@@ -28,6 +28,7 @@ def show_report(report: Report, console: Console) -> None:
             _show_ranks(report, console)
         _show_breakdown(slowest, f" on rank {slowest.rank}" if len(report.workers) > 1 else "", console)
         _show_operators(slowest, console)
+        _show_origins(slowest, console)
 
 
 def _show_benchmark(report: Report, console: Console) -> None:
@@ -41,7 +42,7 @@ def _show_benchmark(report: Report, console: Console) -> None:
     if benchmark.throughput is not None:
         lines["Throughput"] = f"{benchmark.throughput:,.1f} samples/s at batch size {benchmark.batch_size}"
     if benchmark.cost_per_million is not None:
-        lines["Cost"] = f"{benchmark.cost_per_million:.3g} for a million samples"
+        lines["Cost"] = f"{benchmark.cost_per_million:.3g} for a million samples, in the currency of pricePerHour"
     if phases := benchmark.training:
         times = {"forward": phases.forward_ms, "backward": phases.backward_ms, "optimizer": phases.optimizer_ms}
         lines["Phases"] = "  ".join(f"{name} {duration(time * 1000)}" for name, time in times.items())
@@ -56,10 +57,9 @@ def _show_benchmark(report: Report, console: Console) -> None:
         lines[f"GPU {gpu.node}/{gpu.index}" if gpu.node else f"GPU {gpu.index}"] = f"{known or 'not available'} (NVML)"
     if benchmark.peak_memory_mi_b is not None:
         lines["Peak memory"] = f"{benchmark.peak_memory_mi_b:,.0f} MiB"
-    if benchmark.profiler_overhead is not None:
-        lines["Tracing"] = (
-            f"changed the step time by {benchmark.profiler_overhead:+.0%}; the figures above are untraced"
-        )
+    if (overhead := benchmark.profiler_overhead) is not None:
+        effect = f"made the median step {overhead:.0%} longer" if overhead >= 0 else "cost less than the speed varied"
+        lines["Tracing"] = f"{effect}; the figures above are untraced"
     console.print()
     for name, text in lines.items():
         console.print(plain(f"{name:<13}", "dim") + plain(text))
@@ -109,7 +109,7 @@ def _show_tuning(report: Report, console: Console) -> None:
         "",
     )
     console.print(Text("\n") + plain(tuning_verdict(report) or "", "bold"))
-    console.print("", table(headings, map(row, tuning.candidates), console.width))
+    console.print("", table(headings, map(row, tuning.candidates), console.width, wrap=True))
     if tuning.not_tried:
         console.print(plain(f"Not tried: {'; '.join(tuning.not_tried)}.", "yellow"))
     if (best := tuning.best) and best.code and best != tuning.candidates[0]:
@@ -133,7 +133,11 @@ def _show_ranks(report: Report, console: Console) -> None:
 
 def _show_breakdown(worker: Worker, where: str, console: Console) -> None:
     steps = len(worker.steps)
-    whole = f"a traced step of {duration(worker.elapsed_us / steps)}" if steps else "the trace, which marks no steps,"
+    whole = (
+        f"the mean traced step of {duration(worker.elapsed_us / steps)}"
+        if steps
+        else "the trace, which marks no steps,"
+    )
     console.print(Text(f"\nWhere {whole} goes{where}", "bold"))
     for name, time in sorted(worker.breakdown.parts().items(), key=lambda part: -part[1]):
         if time and (share := time / worker.elapsed_us) >= 0.005:
@@ -163,3 +167,15 @@ def _show_operators(worker: Worker, console: Console) -> None:
             for row in worker.kernels[: MOST_ROWS // 2]
         ]
         console.print("", table(["Kernel", f"Calls{per}", f"GPU{per}", "Tensor Cores"], rows, console.width))
+
+
+def _show_origins(worker: Worker, console: Console) -> None:
+    steps = len(worker.steps) or 1
+    heading = f"Its operators, {'CPU' if worker.gpu_busy_us is None else 'GPU'}{'/step' if worker.steps else ''}"
+    for name, costs in (("Module", worker.modules), ("Source", worker.source_lines)):
+        rows = [
+            [row.name, duration((row.self_cpu_us if row.self_gpu_us is None else row.self_gpu_us) / steps)]
+            for row in costs[: MOST_ROWS // 2]
+        ]
+        if rows:
+            console.print("", table([name, heading], rows, console.width, wrap=True))

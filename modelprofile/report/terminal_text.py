@@ -15,12 +15,14 @@ def plain(text: str, style: str = "") -> Text:
     return Text(printable(text), style)
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[str]], width: int) -> Table:
-    """A name and figures; the name gives way when the terminal is narrow."""
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]], width: int, *, wrap: bool = False) -> Table:
+    """A name and figures. When the terminal is narrow, the name is cut or wrapped."""
     cells = [[plain(cell) for cell in row] for row in rows]
     figures = sum(max([len(heading), *(len(row[i]) for row in cells)]) + 3 for i, heading in enumerate(headings) if i)
     result = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    result.add_column(headings[0], no_wrap=True, max_width=max(12, width - figures - 1))
+    result.add_column(
+        headings[0], no_wrap=not wrap, overflow="fold" if wrap else "ellipsis", max_width=max(12, width - figures - 1)
+    )
     for heading in headings[1:]:
         result.add_column(heading, justify="right", no_wrap=True)
     for row in cells:

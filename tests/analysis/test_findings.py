@@ -1,9 +1,10 @@
 """Each finding on a planted fault, and on its cured twin."""
 
+import threading
 import time
 
 import pytest
-from torch.profiler import ProfilerActivity, profile, schedule
+from torch.profiler import ProfilerActivity, profile, record_function, schedule
 from torch.utils.data import DataLoader, Dataset
 
 from modelprofile.api.report import Environment
@@ -164,7 +165,36 @@ def test_real_loaders(tmp_path, loader, expected):
         for _ in range(2):
             for batch in loader:
                 batch.add(1)
-                time.sleep(0.04)
+                with record_function("model::compute"):
+                    time.sleep(0.04)
                 profiler.step()
     profiler.export_chrome_trace(str(tmp_path / "trace.json"))
     assert ids(report_of(tmp_path / "trace.json")) == expected
+
+
+def keep_score():
+    return [threading.Event().wait(0.02) for _ in range(2)]
+
+
+@pytest.mark.parametrize("with_stack", [False, True])
+def test_slow_python_on_a_cpu_is_found_and_with_stacks_named(tmp_path, with_stack):
+    with profile(schedule=schedule(wait=0, warmup=1, active=3, repeat=1), with_stack=with_stack) as profiler:
+        for _ in zip(range(4), DataLoader(Samples(0.04)), strict=False):
+            keep_score()
+            profiler.step()
+    profiler.export_chrome_trace(str(tmp_path / "trace.json"))
+    evidence = {finding.id: finding.evidence for finding in report_of(tmp_path / "trace.json").findings}
+    assert evidence["HostBound"].endswith(": keep_score." if with_stack else "this names the function.")
+    assert evidence["InputBound"].endswith(": __getitem__." if with_stack else "this names the function.")
+
+
+@pytest.mark.parametrize(("untraced_ms", "fixes"), [(2, ["Call fewer and larger operators"]), (1.1, [])])
+def test_python_between_small_operators_counts_only_as_far_as_it_remains_untraced(tmp_path, untraced_ms, fixes):
+    def step(trace):
+        for _ in range(100):
+            with trace.span("aten::add"):
+                trace.spend(8)
+            trace.spend(10)
+
+    report = report_of(steps_of(step, gpus=0).save(tmp_path / "trace.json"), benchmark=benchmark_of(untraced_ms))
+    assert [finding.fix.partition(":")[0] for finding in report.findings] == fixes

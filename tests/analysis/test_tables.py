@@ -34,6 +34,15 @@ def test_a_kernel_belongs_to_the_innermost_operator_around_its_launch(tmp_path):
     assert (worker.kernels[0].name, worker.kernels[0].calls, worker.kernels[0].gpu_us) == (TENSOR_GEMM, 4, 24000)
 
 
+def test_only_an_operator_that_multiplies_has_a_rate(tmp_path):
+    def step(trace):
+        with trace.span("aten::addmm", **{"Input Dims": [[8], [8, 8], [8, 8]]}), trace.span("aten::copy_"):
+            trace.spend(100)
+
+    operators = worker_of(steps_of(step, gpus=0), tmp_path).operators
+    assert [row.name for row in operators if row.tflops] == ["aten::addmm"]
+
+
 def test_streams_that_overlap_count_once(tmp_path):
     def step(trace):
         trace.compute(1000)

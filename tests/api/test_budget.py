@@ -42,3 +42,8 @@ def test_slowdown(change, reason):
     )
     assert judgement.reason == reason
     assert ("compare it" in judgement.message) == (reason == "BudgetExceeded")
+
+
+def test_a_verdict_on_unsteady_timings_says_so():
+    unsteady = Reference("old", RESULT.model_copy(update={"steady": False}), "")
+    assert "timings of old were not steady" in judge(Budget(max_slowdown_percent=10), RESULT, unsteady).message

@@ -31,7 +31,7 @@ def test_our_own_results_give_each_rank_once(ranks, tmp_path):
 def test_a_folder_of_several_runs_is_not_mixed(ranks, tmp_path):
     for _ in range(2):
         modelprofile("analyze", ranks, "--output", tmp_path / "out")
-    assert "that is 2 runs" in modelprofile("analyze", tmp_path / "out", expect=2).stderr
+    assert "there are 2 runs" in modelprofile("analyze", tmp_path / "out", expect=2).stderr
 
 
 def test_a_file_named_twice_counts_once(ranks):

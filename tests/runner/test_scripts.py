@@ -106,7 +106,12 @@ def test_a_script_that_crashes_gives_what_there_is_and_says_why(tmp_path):
 
 @pytest.mark.parametrize(
     ("command", "words"),
-    [(["absent"], "could not be started"), (["python", "-c", "pass"], "before any step"), (["false"], "status 1")],
+    [
+        (["absent"], "could not be started"),
+        (["python", "-c", "pass"], "before any step"),
+        (["false"], "status 1"),
+        (["python", "absent.py"], "can't open file"),
+    ],
 )
 def test_a_command_without_steps_fails_with_the_cause(tmp_path, command, words):
     report = run(tmp_path, script={"command": command}, expect=1)

@@ -23,6 +23,7 @@ def test_the_best_settings_code_gives_its_gain_and_its_trace_can_be_compared(tmp
     result, rows = tune(tmp_path, factory("Sensitive", mishap="crash"), pricePerHour=3.6)
     best = result["best"]
     assert (best["name"], best["outputsMatch"], best["batchSize"]) == ("bfloat16", True, 4)
+    assert result["confirmed"]
     assert 1 < best["speedupInterval"][0] <= best["speedup"] <= best["speedupInterval"][1]
     assert best["costPerMillion"] == pytest.approx(1000 / best["throughput"])
     assert rows["bfloat16 + threads-1"]["verdict"] == "Crashed (Segmentation fault)."

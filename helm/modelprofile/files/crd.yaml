@@ -887,6 +887,9 @@ spec:
                     minimum: 0
                     type: number
                     description: How far the median moved between parts of the benchmark.
+                  steady:
+                    type: boolean
+                    description: False when timings were still drifting as they were measured.
                   throughput:
                     maximum: 1000000000000000.0
                     minimum: 0
@@ -1062,6 +1065,9 @@ spec:
                           minimum: 0
                           type: number
                           description: How far the median moved between parts of the benchmark.
+                        steady:
+                          type: boolean
+                          description: False when timings were still drifting as they were measured.
                         throughput:
                           maximum: 1000000000000000.0
                           minimum: 0
@@ -1196,6 +1202,9 @@ spec:
                         minimum: 0
                         type: number
                         description: How far the median moved between parts of the benchmark.
+                      steady:
+                        type: boolean
+                        description: False when timings were still drifting as they were measured.
                       throughput:
                         maximum: 1000000000000000.0
                         minimum: 0

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 from ...api.report import Confidence, Finding, Report, Worker
+from ...api.run import shorten
+from ..culprits import Culprit
 from ..symptoms import Symptoms
 
 WORTH_FIXING = 0.1
@@ -68,6 +70,12 @@ class Case:
     def per_step(self, total_us: float) -> str:
         whole = "step" if self.worker.steps else "trace"
         return f"{duration(total_us / self.step_count)} of a {duration(self.step_us)} {whole}"
+
+    def where(self, culprit: Culprit | None) -> str:
+        """A sentence that follows the evidence."""
+        if culprit:
+            return f" {culprit.share:.0%} of that is in {shorten(culprit.function, 150)}."
+        return "" if self.symptoms.has_stacks else " With profiler.withStack, this names the function."
 
     def finding(self, name: str, cost_us: float, evidence: str, fix: str, *, by_tracing: bool = False) -> Finding:
         """`by_tracing` marks a cost that tracing itself can cause."""

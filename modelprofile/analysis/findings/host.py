@@ -1,4 +1,4 @@
-"""Findings about a GPU that waits for its host."""
+"""Findings about arithmetic that waits for the host."""
 
 from ...api.report import Finding
 from .case import WORTH_FIXING, Case, counted, duration
@@ -22,16 +22,21 @@ def launch_bound(case: Case) -> Finding | None:
 
 def host_bound(case: Case) -> Finding | None:
     idle = case.untraced(case.worker.breakdown.host_work_us - case.symptoms.restarts.host_us)
-    if case.worker.gpu_busy_us is None or case.share(idle) < 2 * WORTH_FIXING:
+    if case.share(idle) < 2 * WORTH_FIXING:
         return None
-    return case.finding(
-        "HostBound",
-        idle,
-        f"The GPU is idle for {case.per_step(idle)} while the host does other work for long stretches.",
-        "Move that work to DataLoader workers or to the GPU. To see the code, set profiler.withStack and open the "
-        "trace in Perfetto.",
-        by_tracing=True,
-    )
+    where = case.where(case.symptoms.host_culprit)
+    if case.worker.gpu_busy_us is not None:
+        evidence = (
+            f"The GPU is idle for {case.per_step(idle)} while the host does other work for long stretches.{where}"
+        )
+        fix = "Move that work to DataLoader workers or to the GPU, or do it less often."
+    elif case.symptoms.long_host_us > idle / 2:
+        evidence = f"Code outside torch's operators takes {case.per_step(idle)}, in long stretches.{where}"
+        fix = "Make that code cheaper, run it less often, or move it to DataLoader workers."
+    else:
+        evidence = f"Python takes {case.per_step(idle)}, in short stretches between operators."
+        fix = "Call fewer and larger operators: use a larger batch, or torch.compile."
+    return case.finding("HostBound", idle, evidence, fix, by_tracing=True)
 
 
 def host_sync(case: Case) -> Finding | None:

@@ -12,12 +12,16 @@ def input_bound(case: Case) -> Finding | None:
     if case.share(waited) < WORTH_FIXING:
         return None
     if case.symptoms.loader_has_workers:
-        how = "its workers do not keep up"
+        how = "its workers do not keep up."
         fix = "Raise the DataLoader's num_workers, with CPUs to match, or make each sample cheaper to load."
     else:
-        how = "it loads in the main process"
-        fix = "Load in parallel: DataLoader(..., num_workers=4, persistent_workers=True, pin_memory=True)."
-    return case.finding("InputBound", waited, f"Waiting for the DataLoader takes {case.per_step(waited)}; {how}.", fix)
+        how = f"it loads in the main process.{case.where(case.symptoms.loader_culprit)}"
+        pinned = "" if case.worker.gpu_busy_us is None else ", pin_memory=True"
+        fix = (
+            "Make each sample cheaper to load, or load in parallel, with a CPU for each worker: "
+            f"DataLoader(..., num_workers=4, persistent_workers=True{pinned})."
+        )
+    return case.finding("InputBound", waited, f"Waiting for the DataLoader takes {case.per_step(waited)}; {how}", fix)
 
 
 def loader_restart(case: Case) -> Finding | None:

@@ -36,7 +36,7 @@ function benchmarkTiles(benchmark) {
     benchmark.firstCallMs !== undefined &&
       tile("First call", duration(benchmark.firstCallMs * 1000), `then ${figure(benchmark.warmupCalls)} to warm up`),
     memory !== undefined && tile("Peak memory", `${figure(memory)} MiB`, report.environment?.gpus ? "tensors" : "process"),
-    overhead !== undefined && tile("Tracing overhead", percent(overhead), "not in these figures"));
+    overhead !== undefined && tile("Tracing overhead", overhead < 0 ? "within noise" : percent(overhead), "not in these figures"));
 }
 
 function workerSections(worker) {

@@ -1,7 +1,7 @@
 """Judges a completed run against the budget, from status alone."""
 
 from modelprofile.api.budget import Budget, Judgement, Reference, judge
-from modelprofile.api.status import PastRun, Phase, Reason, Status
+from modelprofile.api.status import Phase, Reason, Status, Summary
 
 from ..plan import Observed
 from .conditions import Aspect
@@ -25,15 +25,14 @@ def apply_budget(observed: Observed, budget: Budget | None, status: Status) -> A
 def _baseline(observed: Observed, budget: Budget, status: Status) -> Reference | Judgement:
     profile = observed.profile
 
-    def reference(name: str, result: Status | PastRun) -> Reference:
-        assert result.summary
-        return Reference(
-            name, result.summary, f"kubectl modelprofile compare -n {profile.namespace} {name} {profile.name}"
-        )
+    def reference(name: str, number: int, summary: Summary | None) -> Reference:
+        assert summary and status.run
+        runs = f"{name}@{number} {profile.name}@{status.run.number}"
+        return Reference(f"{name}@{number}", summary, f"kubectl modelprofile compare -n {profile.namespace} {runs}")
 
     if not budget.baseline or not (other := budget.baseline.profile):
         if status.last_passing:
-            return reference(f"{profile.name}@{status.last_passing.number}", status.last_passing)
+            return reference(profile.name, status.last_passing.number, status.last_passing.summary)
         return Judgement(
             Reason.NO_BASELINE, "No run has passed yet, so no slowdown was judged; this one sets the baseline."
         )
@@ -48,6 +47,6 @@ def _baseline(observed: Observed, budget: Budget, status: Status) -> Reference |
         return Judgement(
             Reason.BASELINE_PENDING, f"The run is done, and is judged once the baseline {other} has finished."
         )
-    if not theirs.summary:
+    if not theirs.summary or not theirs.run:
         return Judgement(Reason.BASELINE_UNUSABLE, f"The baseline {other} failed ({theirs.reason}). Run it again.")
-    return reference(other, theirs)
+    return reference(other, theirs.run.number, theirs.summary)

@@ -50,7 +50,9 @@ def serve(observed: Observed, spec: Spec, status: Status, config: Config, now: d
         cause = quote_refusal(deployment.trouble)
         return Aspect(False, Reason.POD_REJECTED, f"The Deployment {name} has no ready pod: {cause}.")
     if idle or not deployment or not deployment.ready:
-        return idle or Aspect(False, Reason.STARTING, f"The Deployment {name} has no ready pod yet.")
+        return idle or Aspect(
+            False, Reason.STARTING, f"{name} is starting; `kubectl modelprofile tensorboard` waits for it."
+        )
     forward = f"kubectl -n {profile.namespace} port-forward svc/{name} {TENSORBOARD_PORT}:{TENSORBOARD_PORT}"
     return Aspect(True, "Serving", f"Open it with: {forward}")
 

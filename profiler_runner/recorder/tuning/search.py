@@ -47,6 +47,7 @@ class Search:
         self._durations: dict[tuple[str, ...], float] = {}
         self._groups: dict[str, str] = {}
         self._best: Candidate | None = None
+        self._confirmed: list[Candidate] = []
 
     def run(self) -> None:
         with contextlib.closing(Contestant(self._plan, self._log)) as self._reference:
@@ -173,7 +174,7 @@ class Search:
 
     def _choose_and_confirm(self) -> None:
         """The best of many measurements is likely a lucky one, so the winner is measured again in a new process."""
-        confirmed: list[Candidate] = []
+        confirmed = self._confirmed
         while (best := self._choose()) and best not in confirmed[-1:]:
             for trace in self._scratch.tuned.glob("*"):
                 trace.unlink()
@@ -195,6 +196,7 @@ class Search:
             "tolerance": self._plan.tuning["tolerance"],
             "candidates": [candidate.row for candidate in self._tried.values()],
             "best": best and best.row,
+            "confirmed": best in self._confirmed,
             "notTried": self._not_tried,
         }
         save(self._scratch.tuning, result)

@@ -1,0 +1,44 @@
+"""Which Python function the stepping thread was in, while nothing was being computed."""
+
+import re
+import sys
+from dataclasses import dataclass
+
+import numpy as np
+
+from .intervals import Intervals
+from .linking import LinkedTrace
+from .nesting import Forest, sum_by
+from .origins import is_users_source
+
+_SMALLEST_SHARE = 0.2
+_PACKAGE = re.compile(r"(?:.*/lib/python[\d.]+/)?(\w*)")
+_is_anonymous = re.compile(r": <(?!module)\w+>$").search
+
+
+@dataclass
+class Culprit:
+    function: str
+    share: float
+
+
+def _is_named_source(frame: str) -> bool:
+    """Time in the standard library or a comprehension counts for the function that called it."""
+    package = _PACKAGE.match(frame)
+    assert package
+    return is_users_source(frame) and not _is_anonymous(frame) and package[1] not in sys.stdlib_module_names
+
+
+def find_culprits(linked: LinkedTrace, *stretches: Intervals) -> list[Culprit | None]:
+    """For each stretch, the function with most of it; None without stacks, or when no function stands out."""
+    trace, table = linked.trace, linked.trace.tables.frames
+    is_stepping = np.isin(table.track, linked.steps.track) if len(linked.steps) else True
+    frames = Forest(table, trace.named(table, _is_named_source) & is_stepping)
+
+    def culprit(stretch: Intervals) -> Culprit | None:
+        inside = stretch.within(frames.spans.start, frames.spans.end)
+        by_name = sum_by(frames.spans.name, inside - sum_by(frames.parent, inside, len(inside)), len(trace.labels))
+        share = by_name.max(initial=0) / max(stretch.total, 1)
+        return Culprit(trace.labels[by_name.argmax()], min(share, 1)) if share >= _SMALLEST_SHARE else None
+
+    return [culprit(stretch) for stretch in stretches]
