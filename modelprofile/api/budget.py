@@ -12,6 +12,8 @@ from .status import Reason, Summary
 
 Limit = Annotated[float, Field(gt=0, le=1e15)]
 WITHIN_BUDGET = "WithinBudget"
+# In percent. Below the first it is the fixed task's own noise; above the second a pass would say nothing.
+_LEAST_DRIFT, _MOST_DRIFT = 8, 25
 
 # field of Budget: (field of Summary, what people call it, unit, whether the limit is an upper one)
 _LIMITS = {
@@ -116,9 +118,19 @@ def _check_slowdown(limit: float, summary: Summary, baseline: Reference) -> Judg
         f"The p50 latency went from {before.latency_p50_ms:g} ms in {baseline.name} to {now.latency_p50_ms:g} ms "
         f"({slowdown:+.1f}%); the limit is {limit:g}%, and {allowance:.1f}% for noise."
     )
+    if (drift := _machine_drift(before, now)) >= _LEAST_DRIFT:
+        allowance += (granted := min(drift, _MOST_DRIFT))
+        message += f" The machine itself was {drift:.0f}% slower at a fixed task, so {granted:.0f}% more is allowed."
     for name, each in ((baseline.name, before), ("this run", now)):
         if each.steady is False:
             message += f" The timings of {name} were not steady, so measure again before you rely on this."
     if slowdown <= limit + allowance:
         return Judgement(WITHIN_BUDGET, message)
     return Judgement(Reason.BUDGET_EXCEEDED, f"{message} To see which operators grew: {baseline.compare_command}")
+
+
+def _machine_drift(before: Summary, now: Summary) -> float:
+    """Under another torch, a slower fixed task may be the very regression."""
+    if not before.reference_ms or not now.reference_ms or before.torch_version != now.torch_version:
+        return 0
+    return 100 * (now.reference_ms / before.reference_ms - 1)

@@ -199,6 +199,8 @@ class BenchmarkResult(Record):
     latency_ms: Latency
     spread_percent: float | None = None
     """Standard deviation of the medians of ten consecutive parts, as a share of p50."""
+    reference_ms: float | None = None
+    """For a model on a CPU, the time of a fixed convolution just after the benchmark."""
     throughput: float | None = None
     """Samples a second."""
     first_call_ms: float | None = None

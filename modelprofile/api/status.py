@@ -84,6 +84,10 @@ class Summary(Record):
     """99th percentile of the same."""
     spread_percent: Amount | None = None
     """How far the median moved between parts of the benchmark."""
+    reference_ms: Amount | None = None
+    """For a model on a CPU, the time of a fixed task, which shows how fast the machine itself was."""
+    torch_version: Name | None = None
+    """What the model ran under."""
     steady: bool | None = None
     """False when timings were still drifting as they were measured."""
     throughput: Amount | None = None

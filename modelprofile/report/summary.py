@@ -27,6 +27,8 @@ def summarise(report: Report) -> Summary:
         hardware=_hardware(environment) if environment else None,
         workload=_fitted(environment.workload) if environment and environment.workload else None,
         spread_percent=_rounded(benchmark.spread_percent) if benchmark else None,
+        reference_ms=_rounded(benchmark.reference_ms) if benchmark else None,
+        torch_version=shorten(environment.torch_version, 40) if environment else None,
         steady=benchmark.stable if benchmark else None,
         speedup=round(best.speedup, 2) if best and best.speedup else None,
         best_setting=shorten(best.name, 120) if best else None,

@@ -4,7 +4,13 @@ from modelprofile.api.budget import Budget, Judgement, Reference, judge
 from modelprofile.api.status import Summary
 
 RESULT = Summary(
-    hardware="1 x A", workload="W", latency_p50_ms=10, latency_p99_ms=12, throughput=100, peak_memory_mi_b=500
+    hardware="1 x A",
+    workload="W",
+    latency_p50_ms=10,
+    latency_p99_ms=12,
+    throughput=100,
+    peak_memory_mi_b=500,
+    reference_ms=1,
 )
 NONE = Judgement("NoBaseline", "None.")
 
@@ -32,6 +38,10 @@ def test_each_limit(field, met, missed):
         ({"latency_p50_ms": 11.2}, "BudgetExceeded"),
         ({"latency_p50_ms": 11.2, "spread_percent": 3}, "WithinBudget"),
         ({"latency_p50_ms": 12, "spread_percent": 300}, "BudgetExceeded"),
+        ({"latency_p50_ms": 12, "reference_ms": 1.15}, "WithinBudget"),
+        ({"latency_p50_ms": 11.2, "reference_ms": 1.05}, "BudgetExceeded"),
+        ({"latency_p50_ms": 14, "reference_ms": 2}, "BudgetExceeded"),
+        ({"latency_p50_ms": 12, "reference_ms": 1.15, "torch_version": "newer"}, "BudgetExceeded"),
         ({"hardware": "1 x B"}, "BaselineUnusable"),
         ({"workload": "other inputs"}, "BaselineUnusable"),
     ],

@@ -887,6 +887,15 @@ spec:
                     minimum: 0
                     type: number
                     description: How far the median moved between parts of the benchmark.
+                  referenceMs:
+                    maximum: 1000000000000000.0
+                    minimum: 0
+                    type: number
+                    description: For a model on a CPU, the time of a fixed task, which shows how fast the machine itself was.
+                  torchVersion:
+                    maxLength: 253
+                    type: string
+                    description: What the model ran under.
                   steady:
                     type: boolean
                     description: False when timings were still drifting as they were measured.
@@ -1065,6 +1074,16 @@ spec:
                           minimum: 0
                           type: number
                           description: How far the median moved between parts of the benchmark.
+                        referenceMs:
+                          maximum: 1000000000000000.0
+                          minimum: 0
+                          type: number
+                          description: For a model on a CPU, the time of a fixed task, which shows how fast the machine itself
+                            was.
+                        torchVersion:
+                          maxLength: 253
+                          type: string
+                          description: What the model ran under.
                         steady:
                           type: boolean
                           description: False when timings were still drifting as they were measured.
@@ -1202,6 +1221,16 @@ spec:
                         minimum: 0
                         type: number
                         description: How far the median moved between parts of the benchmark.
+                      referenceMs:
+                        maximum: 1000000000000000.0
+                        minimum: 0
+                        type: number
+                        description: For a model on a CPU, the time of a fixed task, which shows how fast the machine itself
+                          was.
+                      torchVersion:
+                        maxLength: 253
+                        type: string
+                        description: What the model ran under.
                       steady:
                         type: boolean
                         description: False when timings were still drifting as they were measured.

@@ -12,7 +12,16 @@ from ..device import choose_device, describe_device, peak_memory_mib, reset_peak
 from ..scratch import Plan, Recording, Scratch
 from ..tracing import host_and_gpu_events, record_traces
 from .changes import apply_source, own_changes, write_source
-from .steps import TrainingStep, made_up_loss, make_step, time_concurrently, time_generation, time_phases, waiting
+from .steps import (
+    TrainingStep,
+    made_up_loss,
+    make_step,
+    time_concurrently,
+    time_generation,
+    time_phases,
+    time_reference,
+    waiting,
+)
 from .workload import Workload, load_workload
 
 
@@ -57,6 +66,8 @@ def measure_and_trace(scratch: Scratch, plan: Plan, recording: Recording, local_
     recording.marks = timings.marks()
     recording.benchmark = result = timings.describe(workload.inputs.batch_size, warmup_calls)
     result |= {"firstCallMs": first_call_ms, "peakMemoryMiB": peak_memory_mib(device), "concurrency": concurrency}
+    if device.type == "cpu":
+        result["referenceMs"] = time_reference()
     if isinstance(step, TrainingStep):
         result["training"] = time_phases(step, device)
     if workload.generation:
