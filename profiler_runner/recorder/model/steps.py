@@ -89,7 +89,8 @@ def time_phases(step: TrainingStep, device: torch.device) -> Json:
 def time_reference() -> float:
     """Milliseconds of a fixed task. A virtual machine's speed moves by a fifth as the host moves its cores about."""
     task = partial(torch.conv2d, torch.ones(1, 64, 56, 56), torch.ones(64, 64, 3, 3))
-    return 1000 * statistics.median(time_calls(task, 20, _REFERENCE_SECONDS).latencies)
+    # The best of three, so that a brief burst of other work is not taken for the machine's speed.
+    return 1000 * min(statistics.median(time_calls(task, 20, _REFERENCE_SECONDS).latencies) for _ in range(3))
 
 
 def time_generation(workload: Workload, step: Call, throughput: float) -> Json:
