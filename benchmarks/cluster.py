@@ -2,8 +2,8 @@
 
 import os
 import shutil
+import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -18,18 +18,12 @@ from modelprofile.api.spec import Spec
 from profiler_runner.prepare import prepare
 from tests.namespace import Namespace
 
-from .processes import MODELPROFILE, seconds_of
+from .processes import MODELPROFILE, seconds_of, seconds_to
 from .results import show
 
 _ROUNDS = 7
 # A fixed number of calls, so that both do the same work.
 _BENCHMARK = {"requests": 100}
-
-
-def _seconds(action: Callable[..., object], *arguments: Any, **options: Any) -> float:
-    began = time.perf_counter()
-    action(*arguments, **options)
-    return time.perf_counter() - began
 
 
 def _bare_job(here: Namespace, claim: Path, name: str) -> float:
@@ -55,7 +49,7 @@ def _bare_job(here: Namespace, claim: Path, name: str) -> float:
         )
         here.kubectl("wait", "--for=condition=Complete", f"job/{name}", "--timeout=120s")
 
-    return _seconds(run)
+    return seconds_to(run)
 
 
 def _profile(here: Namespace, name: str, reason: str, **changes: Any) -> float:
@@ -64,7 +58,7 @@ def _profile(here: Namespace, name: str, reason: str, **changes: Any) -> float:
         here.wait(name, reason=reason)
         here.event(name, reason) if reason != "Completed" else None
 
-    return _seconds(run)
+    return seconds_to(run)
 
 
 def _measure(cluster: Cluster) -> None:
@@ -78,6 +72,12 @@ def _measure(cluster: Cluster) -> None:
         time.sleep(3)
     bare, ours = map(median, zip(*turns, strict=True))
     show(f"Apply to Succeeded ({ours:.1f} s), more than a bare Job ({bare:.1f} s)", ours - bare, "s", at_most=2)
+
+    show(
+        "Apply to Succeeded, with ten times the traced steps",
+        _profile(here, "long", "Completed", profiler={"active": 50}),
+        "s",
+    )
 
     # From the apply, which comes before the cluster knows, so these are upper bounds.
     problems = {
@@ -99,8 +99,19 @@ def _measure(cluster: Cluster) -> None:
     show("Apply to PodRejected in status and an Event", _profile(here, "quota", "PodRejected", gpus=1), "s", at_most=5)
 
     os.environ.update(here.plugin_environment())
-    for command in ("list", "get ours-0", "logs ours-0", "top", "report ours-0", "compare ours-0 ours-1"):
+    for command in (
+        "list",
+        "get ours-0",
+        "logs ours-0",
+        "top",
+        "report ours-0",
+        "report long",
+        "compare ours-0 ours-1",
+    ):
         show(f"kubectl modelprofile {command}", seconds_of(MODELPROFILE, "-n", here.name, *command.split()), "s")
+    for name in ("ours-0", "long"):
+        with tempfile.TemporaryDirectory() as folder:
+            show(f"kubectl modelprofile pull {name}", seconds_to(here.plugin, "pull", name, cwd=folder), "s")
     here.clear()
     watch.stop()
 

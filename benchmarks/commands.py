@@ -6,12 +6,14 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 
 from playwright.sync_api import sync_playwright
 
+from hack.cluster.kubectl import wait_for
 from tests.tensorboard_http import OURS, serving
 
-from .processes import MODELPROFILE, seconds_of
+from .processes import MODELPROFILE, model_of, plain_p50_ms, profile, seconds_of, seconds_to
 from .results import show
 from .traces import trace_of
 
@@ -19,6 +21,11 @@ from .traces import trace_of
 def main() -> None:
     show("--help", seconds_of(MODELPROFILE, "--help", repeats=9), "s", at_most=0.2)
     show("(an empty Python program)", seconds_of(sys.executable, "-c", "pass", repeats=9), "s")
+    model = model_of("scripted_resnet18", {"shape": [1, 3, 224, 224]})
+    show("A plain loop that times ResNet-18 for 3 s", median(seconds_to(plain_p50_ms, model) for _ in range(3)), "s")
+    for steps in (5, 50):
+        seconds = median(seconds_to(profile, model=model, profiler={"active": steps}) for _ in range(3))
+        show(f"run, which also traces {steps} steps and writes the results", seconds, "s")
     for megabytes in (10, 100):
         with tempfile.TemporaryDirectory() as output:
             trace = trace_of(megabytes)
@@ -27,18 +34,14 @@ def main() -> None:
             show(f"{megabytes} MB: compare two traces", seconds_of(MODELPROFILE, "compare", trace, trace), "s")
             show(f"{megabytes} MB: compare two runs", seconds_of(MODELPROFILE, "compare", run, run), "s")
             with sync_playwright() as playwright:
-                page, began = (
-                    playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(),
-                    time.perf_counter(),
-                )
+                page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+                began = time.perf_counter()
                 page.goto((run / "report.html").as_uri())
                 page.wait_for_selector(".chart .barlayer .point", state="attached")
                 show(f"{megabytes} MB: report.html drawn", time.perf_counter() - began, "s")
             began = time.perf_counter()
             with serving(OURS, output) as board:
+                wait_for(lambda board=board: board.get("plugins_listing")["modelprofile"]["enabled"], "our tab")
+                show(f"{megabytes} MB: TensorBoard started, with the run in our tab", time.perf_counter() - began, "s")
                 board.runs(1)
-                show(
-                    f"{megabytes} MB: TensorBoard started, with the run in its profiler tab",
-                    time.perf_counter() - began,
-                    "s",
-                )
+                show(f"{megabytes} MB: and in the profiler tab", time.perf_counter() - began, "s")

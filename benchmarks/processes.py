@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +21,15 @@ MODELPROFILE = str(Path(sys.executable).with_name("modelprofile"))
 WORKLOADS = Path(__file__).with_name("workloads.py")
 
 
+def seconds_to(action: Callable[..., object], *arguments: Any, **options: Any) -> float:
+    began = time.perf_counter()
+    action(*arguments, **options)
+    return time.perf_counter() - began
+
+
 def seconds_of(*command: object, repeats: int = 3) -> float:
-    times = []
-    for _ in range(repeats):
-        began = time.perf_counter()
-        subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        times.append(time.perf_counter() - began)
-    return statistics.median(times)
+    quietly = {"check": True, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    return statistics.median(seconds_to(subprocess.run, list(map(str, command)), **quietly) for _ in range(repeats))
 
 
 def peak_mib_of(*command: object) -> float:

@@ -34,13 +34,8 @@ def apply_flags(spec: dict[str, Any], options: Namespace) -> None:
     if options.requests or options.duration:
         for field in ("requests", "durationSeconds"):
             (spec.get("benchmark") or {}).pop(field, None)
-        put(
-            *(
-                ("benchmark.requests", options.requests)
-                if options.requests
-                else ("benchmark.durationSeconds", options.duration)
-            )
-        )
+        put("benchmark.requests", options.requests or None)
+        put("benchmark.durationSeconds", None if options.requests else options.duration)
     put("tensorboard.enabled", options.tensorboard and options.tensorboard == "true")
     for amounts in ("requests", "limits"):
         put(f"pod.resources.{amounts}.cpu", options.cpu)

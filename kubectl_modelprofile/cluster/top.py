@@ -6,12 +6,12 @@ from argparse import Namespace
 from collections import Counter
 from typing import Any
 
-import yaml
-
 from ..errors import Exit
+from ..yaml_text import dump
 from .inspect import print_columns
 from .kubectl import Kubectl
 
+_UNFINISHED = "--field-selector=status.phase!=Succeeded,status.phase!=Failed"
 _IS_GPU = re.compile(r"[^/]+/(gpu(\.shared)?|mig-.*)").fullmatch
 
 
@@ -19,9 +19,7 @@ def execute(options: Namespace) -> Exit:
     kubectl = Kubectl(options)
     nodes = kubectl.get("nodes")["items"]
     allocated: Counter[tuple[str, str]] = Counter()
-    for pod in kubectl.get("pods", "--all-namespaces", "--field-selector=status.phase!=Succeeded,status.phase!=Failed")[
-        "items"
-    ]:
+    for pod in kubectl.get("pods", "--all-namespaces", _UNFINISHED)["items"]:
         for resource, count in _held_by(pod["spec"]).items():
             allocated[pod["spec"].get("nodeName", ""), resource] += count
     rows = [
@@ -33,7 +31,7 @@ def execute(options: Namespace) -> Exit:
     total, used = (sum(row[column] for row in rows) for column in ("total", "allocated"))
     if options.output in ("json", "yaml"):
         result = {"nodes": rows, "total": total, "allocated": used}
-        print(json.dumps(result, indent=2) if options.output == "json" else yaml.safe_dump(result, sort_keys=False))
+        print(json.dumps(result, indent=2) if options.output == "json" else dump(result))
         return Exit.DONE
     products = {
         node["metadata"]["name"]: node["metadata"].get("labels", {}).get("nvidia.com/gpu.product") for node in nodes

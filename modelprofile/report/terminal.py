@@ -5,7 +5,7 @@ import textwrap
 from rich.console import Console
 from rich.text import Text
 
-from ..analysis.findings.case import duration
+from ..analysis.wording import duration
 from ..api.report import Report, Worker
 from ..api.tuning import Candidate
 from .summary import STEP_SOURCES, diagnosis, gpu_busy_share, tuning_verdict

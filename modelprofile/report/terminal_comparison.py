@@ -4,8 +4,8 @@ from rich.console import Console
 from rich.text import Text
 
 from ..analysis.compare import Change, Comparison
-from ..analysis.findings.case import duration
 from ..analysis.ranking import Ranking
+from ..analysis.wording import duration
 from .terminal_text import MOST_ROWS, plain, table
 
 

@@ -33,7 +33,7 @@ def test_a_regression_fails_the_sync_until_the_limit_or_the_model_changes(here):
         (1, "Succeeded"),
     ]
     command = shlex.split(status["message"].rpartition("grew: ")[2])
-    assert command[-2:] == ["gate@1", "gate@2"] and "Untraced p50" in here.plugin(*command[2:]).stdout
+    assert command[-2:] == ["gate@1", "gate@3"] and "Untraced p50" in here.plugin(*command[2:]).stdout
 
 
 def test_tuning_shows_in_the_wide_table(here):

@@ -40,7 +40,7 @@ def test_all_ranks_make_one_report_and_one_tensorboard_run(here):
     status = here.succeeded("p")
     report, folder = here.report(status), here.results(status)
     assert len(status["instances"]) == 2 and [worker["rank"] for worker in report["workers"]] == [0, 1]
-    assert (status["summary"]["bottleneck"], report["findings"][0]["ranks"]) == ("Straggler", [1])
+    assert {each["id"]: each["ranks"] for each in report["findings"][:2]} == {"Straggler": [1], "HostBound": [1]}
     assert list(folder.parent.iterdir()) == [folder] and (folder / "node1-workload.log").exists()
     with serving(STOCK, folder.parent) as board:
         (run,) = board.runs(1)

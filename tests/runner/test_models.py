@@ -86,7 +86,7 @@ def test_the_slow_rank_of_a_training_is_named(tmp_path):
         gpus=2,
         env={"CUDA_VISIBLE_DEVICES": ""},
     )
-    assert (report["findings"][0]["id"], report["findings"][0]["ranks"]) == ("Straggler", [1])
+    assert {each["id"]: each["ranks"] for each in report["findings"][:2]} == {"Straggler": [1], "HostBound": [1]}
     assert report["benchmark"]["throughput"] == pytest.approx(
         2 * 4000 / report["benchmark"]["latencyMs"]["mean"], rel=0.2
     )

@@ -1,7 +1,8 @@
 """Findings about what the GPU spends its time and memory on."""
 
 from ...api.report import Finding
-from .case import WORTH_FIXING, Case, counted
+from ..wording import counted
+from .case import WORTH_FIXING, Case
 
 
 def slow_transfer(case: Case) -> Finding | None:

@@ -1,7 +1,8 @@
 """Findings from what the hardware reported during the benchmark."""
 
 from ...api.report import Finding, Report
-from .case import WORTH_FIXING, counted
+from ..wording import counted
+from .case import WORTH_FIXING
 
 
 def cpu_throttled(report: Report) -> Finding | None:

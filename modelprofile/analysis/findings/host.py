@@ -1,7 +1,8 @@
 """Findings about arithmetic that waits for the host."""
 
 from ...api.report import Finding
-from .case import WORTH_FIXING, Case, counted, duration
+from ..wording import counted, duration
+from .case import WORTH_FIXING, Case
 
 
 def launch_bound(case: Case) -> Finding | None:

@@ -1,7 +1,8 @@
 """Findings about the DataLoader."""
 
 from ...api.report import Finding, LoaderStarts, Report
-from .case import WORTH_FIXING, Case, counted, duration
+from ..wording import counted, duration
+from .case import WORTH_FIXING, Case
 
 _WORTH_PERSISTING = WORTH_FIXING / 2
 _RESTART_FIX = "Keep the workers between epochs: DataLoader(..., persistent_workers=True)."

@@ -3,7 +3,8 @@
 from statistics import fmean, median
 
 from ...api.report import Finding
-from .case import WORTH_FIXING, Case, duration
+from ..wording import duration
+from .case import WORTH_FIXING, Case
 
 
 def _are_one_job(cases: list[Case]) -> bool:

@@ -1,7 +1,8 @@
 """Findings about the trace itself, which put its figures in doubt."""
 
 from ...api.report import Finding
-from .case import Case, counted
+from ..wording import counted
+from .case import Case
 
 
 def kernels_missing(case: Case) -> Finding | None:
