@@ -2,6 +2,8 @@
 
 import re
 from argparse import Namespace
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from modelprofile.analysis.compare import compare
@@ -12,13 +14,17 @@ from .errors import CommandError, Exit
 from .local.sources import load_report
 from .output import console, print_json
 
+_PODS_AT_ONCE = 4
 _PROFILE_NAME = re.compile(r"(?!.*\.(json|gz)$)[a-z0-9][-a-z0-9.]*(@\d+)?")
 
 
 def execute(options: Namespace) -> Exit:
     if len(options.sources) < 2:
         raise CommandError("compare needs two or more runs")
-    reports = [_load(source, options) for source in options.sources]
+    # Reading a profile is mostly waiting for a pod. Traces are not read on threads, since their reader forks.
+    with ThreadPoolExecutor(_PODS_AT_ONCE) as pool:
+        each = pool.map if all(map(_is_profile, options.sources)) else map
+        reports = list(each(partial(_load, options), options.sources))
     ranking = rank(reports) if options.rank or len(reports) > 2 else None
     if options.json:
         print_json(ranking or compare(*reports))
@@ -32,8 +38,12 @@ def execute(options: Namespace) -> Exit:
     return Exit.DONE
 
 
-def _load(source: str, options: Namespace) -> Report:
-    if not Path(source).exists() and _PROFILE_NAME.fullmatch(source):
+def _is_profile(source: str) -> bool:
+    return not Path(source).exists() and bool(_PROFILE_NAME.fullmatch(source))
+
+
+def _load(options: Namespace, source: str) -> Report:
+    if _is_profile(source):
         from .cluster.results import fetch_report
 
         try:
