@@ -58,6 +58,6 @@ def main() -> None:
     memory, theirs = peak_mib_of(*command), peak_mib_of(python, "-c", _PEERS[best], trace)
     show(f"{size}: peak memory, against {theirs:.0f} MiB of {best}", memory, "MiB", at_most=round(theirs / 4))
     huge = (MODELPROFILE, "analyze", trace_of(3000), "--json")
-    show("3 GB: times as long as 300 MB", seconds_of(*huge, repeats=1) / ours[300], at_most=12)
+    show("3 GB: times as long as 300 MB", seconds_of(*huge) / ours[300], at_most=12)
     with tempfile.TemporaryDirectory() as output:
         show("3 GB: peak memory with the results folder", peak_mib_of(*huge, "--output", output), "MiB")

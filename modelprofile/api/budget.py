@@ -121,6 +121,8 @@ def _check_slowdown(limit: float, summary: Summary, baseline: Reference) -> Judg
     if (drift := _machine_drift(before, now)) >= _LEAST_DRIFT:
         allowance += (granted := min(drift, _MOST_DRIFT))
         message += f" The machine itself was {drift:.0f}% slower at a fixed task, so {granted:.0f}% more is allowed."
+    elif drift <= -_LEAST_DRIFT:
+        message += f" The machine itself took {-drift:.0f}% less time at a fixed task, which can hide a slowdown."
     for name, each in ((baseline.name, before), ("this run", now)):
         if each.steady is False:
             message += f" The timings of {name} were not steady, so measure again before you rely on this."

@@ -57,3 +57,9 @@ def test_slowdown(change, reason):
 def test_a_verdict_on_unsteady_timings_says_so():
     unsteady = Reference("old", RESULT.model_copy(update={"steady": False}), "")
     assert "timings of old were not steady" in judge(Budget(max_slowdown_percent=10), RESULT, unsteady).message
+
+
+def test_a_pass_on_a_machine_that_has_become_faster_says_so():
+    slower_machine = Reference("old", RESULT.model_copy(update={"reference_ms": 1.25}), "")
+    judgement = judge(Budget(max_slowdown_percent=10), RESULT, slower_machine)
+    assert judgement.passed and "20% less time" in judgement.message
