@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from modelprofile.api.run import RECORDER_STARTED
@@ -73,6 +73,7 @@ def check_termination_message(message, exit_code):
 
 
 @given(st.text(st.characters()) | near_verdicts | st.just("[" * 4096), st.sampled_from([0, 1]))
+@example('{"reason": "TimedOut", "message": ""}', 1)
 def test_any_termination_message_ends_the_run_with_a_status_that_can_be_stored(message, exit_code):
     check_termination_message(message, exit_code)
 

@@ -29,7 +29,7 @@ def success(pod: Pod) -> State | None:
         and verdict.summary
         and not pod.publish.exit_code
     ):
-        return State(Phase.SUCCEEDED, verdict.reason, one_line(verdict.message), verdict, pod.publish.finished)
+        return _as_state(Phase.SUCCEEDED, verdict, pod.publish)
     return None
 
 
@@ -93,7 +93,7 @@ def _out_of_memory(pod: Pod) -> State | None:
 def _stage_failure(container: Container, doing: str, otherwise: Reason) -> State | None:
     verdict = _read_verdict(container)
     if verdict and verdict.reason is not Reason.COMPLETED:
-        return State(Phase.FAILED, verdict.reason, one_line(verdict.message), verdict, container.finished)
+        return _as_state(Phase.FAILED, verdict, container)
     if container.exit_code == _TERMINATED:
         return None  # Whatever stopped the pod shows on the pod or its Job.
     if container.reason == "OOMKilled":
@@ -104,6 +104,11 @@ def _stage_failure(container: Container, doing: str, otherwise: Reason) -> State
         return failed(otherwise, f"{cause}. Any results are in the output. Turn off injected containers.")
     cause = quote(container.message[-600:]) or "no message"
     return failed(otherwise, f"{doing} ended with status {container.exit_code} ({cause}). See that container's log.")
+
+
+def _as_state(phase: Phase, verdict: Verdict, container: Container) -> State:
+    message = one_line(verdict.message) or "The run gave no message."
+    return State(phase, verdict.reason, message, verdict, container.finished)
 
 
 def _read_verdict(container: Container) -> Verdict | None:
