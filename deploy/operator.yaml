@@ -1338,6 +1338,10 @@ rules:
   - apiGroups: [apps]
     resources: [deployments]
     verbs: [get, list, watch, create, patch, delete]
+  # For those that the garbage collector misses.
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [list, delete]
   - apiGroups: [""]
     resources: [services]
     verbs: [get, list, watch, create, patch, delete]

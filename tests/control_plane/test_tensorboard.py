@@ -71,6 +71,19 @@ def test_the_plugin_does_not_wait_for_one_that_cannot_start(here):
     assert spec_of(here, "deployment")["template"]["spec"]["securityContext"]["supplementalGroups"] == [2000]
 
 
+def test_pods_that_the_garbage_collector_misses_are_removed(plane, here):
+    for name in ("p", "kept"):
+        timed_out(here, name, tensorboard={"enabled": True})
+    wait_for(lambda: len(here.names("replicasets")) == 2, "both TensorBoards")
+    kept = here.names("replicasets")[0]
+    plane.kill("kube-controller-manager")
+    try:
+        here.kubectl("delete", "deployment", NAME)
+        wait_for(lambda: here.names("replicasets") == [kept], "the old ReplicaSet to go")
+    finally:
+        plane.start_controllers()
+
+
 def test_a_strangers_service_is_left_alone(here):
     here.kubectl("create", "service", "clusterip", NAME, "--tcp=80")
     before = here.kubectl.get("service", NAME)

@@ -117,7 +117,7 @@ def test_no_run_is_doubled_no_result_lost_and_nothing_left_or_adopted(here, oper
         assert here.finished(name)["reason"] in ("Completed", "JobDeleted")
         chaos.edit(name)
         here.succeeded(name)
-    wait_for(lambda: not here.holding_pods(), "all pods to end")
+    wait_for(lambda: not here.holding_pods(), lambda: f"all pods to end:\n{here.kubectl('get', 'all,mprof')}")
 
     shared = here.claim_folder("shared")
     assert list(shared.glob("doubled-*")) == []
