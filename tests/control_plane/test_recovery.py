@@ -4,6 +4,7 @@ import signal
 from prometheus_client.parser import text_string_to_metric_families
 
 from hack.cluster.kubectl import wait_for
+from modelprofile.api.children import PROFILE_UID_LABEL
 from tests.control_plane.test_runs import MODEL
 
 
@@ -23,6 +24,9 @@ def writes_by_anyone(plane):
 
 
 def test_a_restart_writes_nothing(plane, here, operator):
+    # The garbage collector learns of a new CRD late, and its deletions would be counted too.
+    children = ("jobs,deployments,services", "--all-namespaces", f"--selector={PROFILE_UID_LABEL}")
+    wait_for(lambda: not plane.kubectl.get(*children)["items"], "the children of earlier tests to go")
     here.apply("p", model=MODEL, tensorboard={"enabled": True})
     here.pod("p")
     before = writes_by_anyone(plane)
