@@ -64,8 +64,9 @@ def _manifest(options: Namespace) -> dict[str, Any]:
     except (AttributeError, TypeError):
         validate_spec(manifest["spec"], file)  # A part of the manifest has the wrong type; this names it.
         raise
-    validate_spec(manifest["spec"], file or "the flags")
-    return manifest
+    spec = validate_spec(manifest["spec"], file or "the flags")
+    # As `run` understands it, since the server refuses a number in quotes.
+    return manifest | {"spec": spec.model_dump(mode="json", exclude_unset=True)}
 
 
 def _as_text(manifest: dict[str, Any], form: str | None) -> str:

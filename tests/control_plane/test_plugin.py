@@ -51,6 +51,15 @@ def test_arenas_flags_give_a_manifest_that_the_cluster_accepts(here):
     assert "unchanged" in here.plugin("submit", *ARENA.split()).stderr
 
 
+def test_a_manifest_that_run_accepts_is_submitted_as_the_clean_one(here, tmp_path):
+    same = {"model": MODEL, "pod": {"resources": {"limits": {"cpu": 2, "memory": 2**34}}}}
+    here.apply("p", **same, gpus=2, budget={"maxLatencyP50Ms": 5}, tensorboard={"enabled": True})
+    here.pod("p")
+    typed = manifest("p", **same, gpus="2", budget={"maxLatencyP50Ms": "5"}, tensorboard={"enabled": "true"})
+    (tmp_path / "p.yaml").write_text(yaml.safe_dump(typed))
+    assert "unchanged" in here.plugin("submit", tmp_path / "p.yaml").stderr
+
+
 def test_list_get_and_delete(here, tmp_path):
     (tmp_path / "p.yaml").write_text(yaml.safe_dump(manifest("p", model=MODEL)))
     here.plugin("submit", tmp_path / "p.yaml")
