@@ -12,8 +12,10 @@ from .status import Reason, Summary
 
 Limit = Annotated[float, Field(gt=0, le=1e15)]
 WITHIN_BUDGET = "WithinBudget"
-# In percent. Below the first it is the fixed task's own noise; above the second a pass would say nothing.
-_LEAST_DRIFT, _MOST_DRIFT = 8, 25
+# Cores that no longer share a cache take about 2.5 times as long to pass data on.
+_MOVED_APART = 1.5
+# In percent; models lose up to a fifth to that.
+_MOST_EXCUSED = 25
 
 # field of Budget: (field of Summary, what people call it, unit, whether the limit is an upper one)
 _LIMITS = {
@@ -118,21 +120,29 @@ def _check_slowdown(limit: float, summary: Summary, baseline: Reference) -> Judg
         f"The p50 latency went from {before.latency_p50_ms:g} ms in {baseline.name} to {now.latency_p50_ms:g} ms "
         f"({slowdown:+.1f}%); the limit is {limit:g}%, and {allowance:.1f}% for noise."
     )
-    if (drift := _machine_drift(before, now)) >= _LEAST_DRIFT:
-        allowance += (granted := min(drift, _MOST_DRIFT))
-        message += f" The machine itself was {drift:.0f}% slower at a fixed task, so {granted:.0f}% more is allowed."
-    elif drift <= -_LEAST_DRIFT:
-        message += f" The machine itself took {-drift:.0f}% less time at a fixed task, which can hide a slowdown."
+    within = slowdown <= limit + allowance
+    # Only a move of the cores that would explain the verdict puts it in doubt.
+    if _cores_moved_apart(now, before) if within else _cores_moved_apart(before, now):
+        message += f" The machine passed data between its cores {'faster' if within else 'more slowly'} than before"
+        if before.one_thread_ms and now.one_thread_ms:
+            alone = 100 * (now.one_thread_ms / before.one_thread_ms - 1)
+            within = max(alone, slowdown - _MOST_EXCUSED) <= limit + allowance
+            message += (
+                f", which can explain up to {_MOST_EXCUSED}%, so the time on one thread is judged: "
+                f"it went from {before.one_thread_ms:g} ms to {now.one_thread_ms:g} ms ({alone:+.1f}%)."
+            )
+        else:
+            message += ", so measure again before you rely on this."
     for name, each in ((baseline.name, before), ("this run", now)):
         if each.steady is False:
             message += f" The timings of {name} were not steady, so measure again before you rely on this."
-    if slowdown <= limit + allowance:
+    if within:
         return Judgement(WITHIN_BUDGET, message)
     return Judgement(Reason.BUDGET_EXCEEDED, f"{message} To see which operators grew: {baseline.compare_command}")
 
 
-def _machine_drift(before: Summary, now: Summary) -> float:
-    """Under another torch, a slower fixed task may be the very regression."""
-    if not before.reference_ms or not now.reference_ms or before.torch_version != now.torch_version:
-        return 0
-    return 100 * (now.reference_ms / before.reference_ms - 1)
+def _cores_moved_apart(first: Summary, second: Summary) -> bool:
+    """Under another torch, threads that pass data on more slowly may be the very regression."""
+    if not first.handover_us or not second.handover_us or first.torch_version != second.torch_version:
+        return False
+    return max(second.handover_us) > _MOVED_APART * min(first.handover_us)

@@ -199,8 +199,10 @@ class BenchmarkResult(Record):
     latency_ms: Latency
     spread_percent: float | None = None
     """Standard deviation of the medians of ten consecutive parts, as a share of p50."""
-    reference_ms: float | None = None
-    """For a model on a CPU, the time of a fixed convolution just after the benchmark."""
+    handover_us: list[float] | None = None
+    """For a model on several CPU threads, how long they took to pass data on, before and after the benchmark."""
+    one_thread_ms: float | None = None
+    """The median time of such a model's call on one thread."""
     throughput: float | None = None
     """Samples a second."""
     first_call_ms: float | None = None

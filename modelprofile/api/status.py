@@ -84,8 +84,10 @@ class Summary(Record):
     """99th percentile of the same."""
     spread_percent: Amount | None = None
     """How far the median moved between parts of the benchmark."""
-    reference_ms: Amount | None = None
-    """For a model on a CPU, the time of a fixed task, which shows how fast the machine itself was."""
+    handover_us: Annotated[list[Amount], Field(max_length=2)] | None = None
+    """For a model on several CPU threads, how long they took to pass data on, before and after the benchmark."""
+    one_thread_ms: Amount | None = None
+    """The median time of such a model's call on one thread."""
     torch_version: Name | None = None
     """What the model ran under."""
     steady: bool | None = None

@@ -10,8 +10,10 @@ RESULT = Summary(
     latency_p99_ms=12,
     throughput=100,
     peak_memory_mi_b=500,
-    reference_ms=1,
+    handover_us=[20, 21],
+    one_thread_ms=15,
 )
+APART, TOGETHER = {"handover_us": [50, 50]}, {"handover_us": [8, 8]}
 NONE = Judgement("NoBaseline", "None.")
 
 
@@ -38,10 +40,18 @@ def test_each_limit(field, met, missed):
         ({"latency_p50_ms": 11.2}, "BudgetExceeded"),
         ({"latency_p50_ms": 11.2, "spread_percent": 3}, "WithinBudget"),
         ({"latency_p50_ms": 12, "spread_percent": 300}, "BudgetExceeded"),
-        ({"latency_p50_ms": 12, "reference_ms": 1.15}, "WithinBudget"),
-        ({"latency_p50_ms": 11.2, "reference_ms": 1.05}, "BudgetExceeded"),
-        ({"latency_p50_ms": 14, "reference_ms": 2}, "BudgetExceeded"),
-        ({"latency_p50_ms": 12, "reference_ms": 1.15, "torch_version": "newer"}, "BudgetExceeded"),
+        ({"latency_p50_ms": 12, **APART}, "WithinBudget"),
+        ({"latency_p50_ms": 12, "handover_us": [50, 20]}, "WithinBudget"),
+        ({"latency_p50_ms": 12, "handover_us": [25, 25]}, "BudgetExceeded"),
+        ({"latency_p50_ms": 12, **TOGETHER}, "BudgetExceeded"),
+        ({"latency_p50_ms": 12, **APART, "one_thread_ms": 18}, "BudgetExceeded"),
+        ({"latency_p50_ms": 12, **APART, "one_thread_ms": None}, "BudgetExceeded"),
+        ({"latency_p50_ms": 12, **APART, "torch_version": "newer"}, "BudgetExceeded"),
+        ({"latency_p50_ms": 14, **APART}, "BudgetExceeded"),
+        (TOGETHER, "WithinBudget"),
+        ({**TOGETHER, "one_thread_ms": 18}, "BudgetExceeded"),
+        ({**APART, "one_thread_ms": 18}, "WithinBudget"),
+        ({"one_thread_ms": 18}, "WithinBudget"),
         ({"hardware": "1 x B"}, "BaselineUnusable"),
         ({"workload": "other inputs"}, "BaselineUnusable"),
     ],
@@ -59,7 +69,8 @@ def test_a_verdict_on_unsteady_timings_says_so():
     assert "timings of old were not steady" in judge(Budget(max_slowdown_percent=10), RESULT, unsteady).message
 
 
-def test_a_pass_on_a_machine_that_has_become_faster_says_so():
-    slower_machine = Reference("old", RESULT.model_copy(update={"reference_ms": 1.25}), "")
-    judgement = judge(Budget(max_slowdown_percent=10), RESULT, slower_machine)
-    assert judgement.passed and "20% less time" in judgement.message
+@pytest.mark.parametrize(("one_thread_ms", "words"), [(18, "from 15 ms to 18 ms (+20.0%)"), (None, "measure again")])
+def test_a_verdict_after_the_cores_moved_says_what_it_rests_on(one_thread_ms, words):
+    result = RESULT.model_copy(update=TOGETHER | {"one_thread_ms": one_thread_ms})
+    message = judge(Budget(max_slowdown_percent=10), result, Reference("old", RESULT, "")).message
+    assert "between its cores faster" in message and words in message

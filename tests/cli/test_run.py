@@ -37,7 +37,6 @@ def test_arenas_config_gives_a_whole_results_folder(tmp_path):
     (worker,) = report["workers"]
     assert (report["formatVersion"], report["findings"], worker["gpuBusyUs"], len(worker["steps"])) == (1, [], None, 5)
     assert next(row["calls"] for row in worker["operators"] if row["name"] == "aten::conv2d") == 5 * 20
-    assert report["benchmark"]["referenceMs"] > 0
     latency = report["benchmark"]["latencyMs"]
     assert latency["min"] <= latency["p50"] <= latency["p90"] <= latency["p99"] <= latency["max"]
     assert analyze(results) == report

@@ -150,6 +150,10 @@ class Sensitive(torch.nn.Module):
         return self.layer(values) + self.offset
 
 
+def sleeping_in_parallel():
+    return _counting(lambda _: time.sleep(0.05 if torch.get_num_threads() == 1 else 0))
+
+
 def sleeping_per_sample():
     model = linear()
     model.register_forward_pre_hook(lambda _, inputs: time.sleep(0.01 + len(inputs[0]) / 4000))

@@ -887,11 +887,20 @@ spec:
                     minimum: 0
                     type: number
                     description: How far the median moved between parts of the benchmark.
-                  referenceMs:
+                  handoverUs:
+                    items:
+                      maximum: 1000000000000000.0
+                      minimum: 0
+                      type: number
+                    maxItems: 2
+                    type: array
+                    description: For a model on several CPU threads, how long they took to pass data on, before and after
+                      the benchmark.
+                  oneThreadMs:
                     maximum: 1000000000000000.0
                     minimum: 0
                     type: number
-                    description: For a model on a CPU, the time of a fixed task, which shows how fast the machine itself was.
+                    description: The median time of such a model's call on one thread.
                   torchVersion:
                     maxLength: 253
                     type: string
@@ -1074,12 +1083,20 @@ spec:
                           minimum: 0
                           type: number
                           description: How far the median moved between parts of the benchmark.
-                        referenceMs:
+                        handoverUs:
+                          items:
+                            maximum: 1000000000000000.0
+                            minimum: 0
+                            type: number
+                          maxItems: 2
+                          type: array
+                          description: For a model on several CPU threads, how long they took to pass data on, before and
+                            after the benchmark.
+                        oneThreadMs:
                           maximum: 1000000000000000.0
                           minimum: 0
                           type: number
-                          description: For a model on a CPU, the time of a fixed task, which shows how fast the machine itself
-                            was.
+                          description: The median time of such a model's call on one thread.
                         torchVersion:
                           maxLength: 253
                           type: string
@@ -1221,12 +1238,20 @@ spec:
                         minimum: 0
                         type: number
                         description: How far the median moved between parts of the benchmark.
-                      referenceMs:
+                      handoverUs:
+                        items:
+                          maximum: 1000000000000000.0
+                          minimum: 0
+                          type: number
+                        maxItems: 2
+                        type: array
+                        description: For a model on several CPU threads, how long they took to pass data on, before and after
+                          the benchmark.
+                      oneThreadMs:
                         maximum: 1000000000000000.0
                         minimum: 0
                         type: number
-                        description: For a model on a CPU, the time of a fixed task, which shows how fast the machine itself
-                          was.
+                        description: The median time of such a model's call on one thread.
                       torchVersion:
                         maxLength: 253
                         type: string

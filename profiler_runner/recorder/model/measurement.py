@@ -12,16 +12,8 @@ from ..device import choose_device, describe_device, peak_memory_mib, reset_peak
 from ..scratch import Plan, Recording, Scratch
 from ..tracing import host_and_gpu_events, record_traces
 from .changes import apply_source, own_changes, write_source
-from .steps import (
-    TrainingStep,
-    made_up_loss,
-    make_step,
-    time_concurrently,
-    time_generation,
-    time_phases,
-    time_reference,
-    waiting,
-)
+from .cores import time_handover, time_on_one_thread
+from .steps import TrainingStep, made_up_loss, make_step, time_concurrently, time_generation, time_phases, waiting
 from .workload import Workload, load_workload
 
 
@@ -59,6 +51,8 @@ def measure_and_trace(scratch: Scratch, plan: Plan, recording: Recording, local_
         first_call_ms = 1000 * time_calls(waiting(step, device), 1).seconds
 
     say(f"The first call took {first_call_ms:.1f} ms; warming up and timing")
+    threads_cooperate = device.type == "cpu" and torch.get_num_threads() > 1 and concurrency == 1 and local_rank is None
+    handovers = [time_handover()] if threads_cooperate else []
     if concurrency > 1:
         warmup_calls, timings = warm_up(waiting(step, device)), time_concurrently(step, device, plan.benchmark)
     else:
@@ -66,8 +60,8 @@ def measure_and_trace(scratch: Scratch, plan: Plan, recording: Recording, local_
     recording.marks = timings.marks()
     recording.benchmark = result = timings.describe(workload.inputs.batch_size, warmup_calls)
     result |= {"firstCallMs": first_call_ms, "peakMemoryMiB": peak_memory_mib(device), "concurrency": concurrency}
-    if device.type == "cpu":
-        result["referenceMs"] = time_reference()
+    if threads_cooperate:
+        result["handoverUs"] = [*handovers, time_handover()]
     if isinstance(step, TrainingStep):
         result["training"] = time_phases(step, device)
     if workload.generation:
@@ -75,6 +69,8 @@ def measure_and_trace(scratch: Scratch, plan: Plan, recording: Recording, local_
 
     say(f"p50 is {result['latencyMs']['p50']:.3f} ms over {result['calls']} calls; tracing")
     profiler = record_traces(step, device, plan.profiler, scratch.traces, recording.worker)
+    if threads_cooperate:  # Last, since a fork leaves this process with page faults too.
+        result["oneThreadMs"] = time_on_one_thread(step, first_call_ms, result["latencyMs"]["p50"])
     if plan.tuning["enabled"] and device.type == "cuda":
         busy_us = sum(event.duration_ns() for event in host_and_gpu_events(profiler)[1]) / 1000
         recording.gpu_busy_share = busy_us / plan.profiler["active"] / 1000 / result["latencyMs"]["p50"]

@@ -21,7 +21,6 @@ from .hugging_face import TokenClock
 from .workload import Workload
 
 _PHASE_STEPS = 9
-_REFERENCE_SECONDS = 0.1
 
 
 def output_tensors(output: Any) -> list[torch.Tensor]:
@@ -84,13 +83,6 @@ def time_phases(step: TrainingStep, device: torch.device) -> Json:
         step(mark)
     spans = [1000 * (end - start) for start, end in itertools.pairwise(marks)]
     return {name: statistics.median(spans[at::3]) for at, name in enumerate(("forwardMs", "backwardMs", "optimizerMs"))}
-
-
-def time_reference() -> float:
-    """Milliseconds of a fixed task. A virtual machine's speed moves by a fifth as the host moves its cores about."""
-    task = partial(torch.conv2d, torch.ones(1, 64, 56, 56), torch.ones(64, 64, 3, 3))
-    # The best of three, so that a brief burst of other work is not taken for the machine's speed.
-    return 1000 * min(statistics.median(time_calls(task, 20, _REFERENCE_SECONDS).latencies) for _ in range(3))
 
 
 def time_generation(workload: Workload, step: Call, throughput: float) -> Json:
