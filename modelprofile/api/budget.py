@@ -14,7 +14,7 @@ Limit = Annotated[float, Field(gt=0, le=1e15)]
 WITHIN_BUDGET = "WithinBudget"
 # Cores that no longer share a cache take about 2.5 times as long to pass data on.
 _MOVED_APART = 1.5
-# In percent; models lose up to a fifth to that.
+# In percent; models lose up to a quarter to that.
 _MOST_EXCUSED = 25
 
 # field of Budget: (field of Summary, what people call it, unit, whether the limit is an upper one)
