@@ -229,6 +229,8 @@ class Environment(Record):
     workload: str | None = None
     """Mode and inputs."""
     step_source: Literal["Calls", "Optimizer", "Forward", "Window", "OwnProfiler"] = "Calls"
+    counted: str | None = None
+    """The optimizer or module of a script whose calls are its steps."""
     torch_version: str
     threads: int
 

@@ -7,7 +7,7 @@ from importlib.resources import files
 from pydantic.alias_generators import to_camel
 
 from ..api.report import PART_LABELS, Report
-from .summary import STEP_SOURCES, diagnosis, tuning_verdict
+from .summary import describe_steps, diagnosis, tuning_verdict
 
 _SCRIPTS = ("dom.js", "charts.js", "tables.js", "tuning.js", "hardware.js", "main.js")
 
@@ -17,7 +17,7 @@ def render_page(report: Report) -> str:
     view = {
         "diagnosis": diagnosis(report),
         "tuning": tuning_verdict(report),
-        "stepSource": STEP_SOURCES.get(report.environment.step_source) if report.environment else None,
+        "stepSource": describe_steps(report),
         "device": report.device,
         "parts": {to_camel(name): label for name, label in PART_LABELS.items()},
     }

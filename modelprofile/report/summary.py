@@ -9,9 +9,9 @@ from ..api.run import shorten
 from ..api.status import Summary, TopFinding, TopOperator
 
 HEALTHY = "Compute"
-STEP_SOURCES = {
-    "Optimizer": "A step ends with each optimizer step.",
-    "Forward": "A step ends with each outermost forward call.",
+_STEP_SOURCES = {
+    "Optimizer": "A step ends with each step of {}.",
+    "Forward": "A step ends with each call of {}.",
     "Window": "No steps were found, so a window of time was traced.",
     "OwnProfiler": "The traces are from the script's own profiler.",
 }
@@ -50,6 +50,15 @@ def summarise(report: Report) -> Summary:
             if time
         ],
     )
+
+
+def describe_steps(report: Report) -> str | None:
+    """What ends a step, where that is not simply a call of the model."""
+    environment = report.environment
+    if not environment or environment.step_source not in _STEP_SOURCES:
+        return None
+    unnamed = "the optimizer" if environment.step_source == "Optimizer" else "the model"
+    return _STEP_SOURCES[environment.step_source].format(environment.counted or unnamed)
 
 
 def bottleneck(report: Report) -> str | None:

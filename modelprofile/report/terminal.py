@@ -8,7 +8,7 @@ from rich.text import Text
 from ..analysis.wording import duration
 from ..api.report import Report, Worker
 from ..api.tuning import Candidate
-from .summary import STEP_SOURCES, diagnosis, gpu_busy_share, tuning_verdict
+from .summary import describe_steps, diagnosis, gpu_busy_share, tuning_verdict
 from .terminal_text import MOST_ROWS, plain, table
 from .text import printable
 
@@ -17,7 +17,7 @@ _BAR_WIDTH = 30
 
 def show_report(report: Report, console: Console) -> None:
     console.print(plain(report.name, "bold") + plain(f" on {report.device}" if report.device else ""))
-    if report.environment and (source := STEP_SOURCES.get(report.environment.step_source)):
+    if source := describe_steps(report):
         console.print(plain(source, "dim"))
     _show_benchmark(report, console)
     _show_verdict(report, console)
