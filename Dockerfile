@@ -1,8 +1,11 @@
 # Two images:
 #   --target tools    the operator, prepare, publish and TensorBoard; no torch
-#   --target runner   where models run by default; CUDA torch, or the CPU build with --build-arg TORCH=cpu
+#   --target runner   where models run by default. --build-arg TORCH= chooses the build of torch:
+#                       cu126   CUDA 12.6: drivers from R525, GPUs from Maxwell to Hopper
+#                       cuda    the package index's own, CUDA 13: drivers from R580, GPUs from Turing, Blackwell too
+#                       cpu
 ARG BASE=python:3.11-slim-bookworm
-ARG TORCH=cuda
+ARG TORCH=cu126
 
 FROM ${BASE} AS venv
 RUN python3 -m venv /opt/venv
@@ -34,12 +37,12 @@ ARG PIP_CERT
 ARG PIP_FIND_LINKS
 ARG TORCH
 ARG TORCH_VERSION=2.13.0
-# Where pip finds the CPU build, unless PIP_FIND_LINKS names a folder that has it.
-ARG TORCH_CPU_LINKS=https://download.pytorch.org/whl/cpu/torch/
-RUN if [ "$TORCH" = cpu ]; then \
-      pip install --find-links "${PIP_FIND_LINKS:-$TORCH_CPU_LINKS}" "torch==$TORCH_VERSION+cpu"; \
-    else \
+# Where pip finds the other builds, unless PIP_FIND_LINKS names a folder that has them.
+ARG TORCH_LINKS=https://download.pytorch.org/whl/$TORCH/torch/
+RUN if [ "$TORCH" = cuda ]; then \
       pip install "torch==$TORCH_VERSION"; \
+    else \
+      pip install --find-links "${PIP_FIND_LINKS:-$TORCH_LINKS}" "torch==$TORCH_VERSION+$TORCH"; \
     fi
 
 FROM torch AS runner

@@ -1,8 +1,9 @@
 PYTHON ?= python3
+PYTHON_VERSION ?= 3.12
 SECONDS ?= 300
 BIN := .venv/bin
 
-.PHONY: install demo test lint test-gpu fuzz generate bench cluster-up cluster-demo cluster-down
+.PHONY: install demo test test-fast lint test-gpu gpu-wheels fuzz generate bench cluster-up cluster-demo cluster-down
 
 install: .venv/installed
 
@@ -31,9 +32,15 @@ test: lint
 	$(BIN)/python -m hack.install_test_programs
 	$(BIN)/pytest
 
-# Fails, rather than skips, where torch sees no GPU.
-test-gpu: install
-	$(BIN)/pytest tests/gpu --gpu
+test-fast: lint
+	$(BIN)/pytest -m fast
+
+# On $(PYTHON)'s own torch, and with no package index if wheels/ is there.
+test-gpu:
+	$(PYTHON) -m hack.gpu_check
+
+gpu-wheels:
+	$(PYTHON) -m hack.gpu_check --download-for $(PYTHON_VERSION)
 
 fuzz: install
 	$(BIN)/pip install --quiet atheris

@@ -6,7 +6,7 @@ from .results import missed
 NAMES = ("analysis", "commands", "timing", "hook", "gate", "tuning", "scale", "cluster")
 
 if __name__ == "__main__":
-    if unknown := set(sys.argv[1:]) - set(NAMES):
+    if unknown := set(sys.argv[1:]) - {*NAMES, "gpu"}:
         raise SystemExit(f"No benchmark {', '.join(unknown)}; there are {', '.join(NAMES)}")
     for name in sys.argv[1:] or NAMES:
         print(f"\n== {name}", flush=True)

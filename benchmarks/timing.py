@@ -19,10 +19,12 @@ def _ratio(model: dict[str, Any], ours_first: bool) -> float:
     return ours / (plain or plain_p50_ms(model))
 
 
+def compare(name: str, pairs: int) -> None:
+    # By pairs, since a shared machine drifts by more than the target from one minute to the next.
+    ratios = [_ratio(_MODELS[name], bool(turn % 2)) for turn in range(pairs)]
+    show(f"{name} (pairs from {min(ratios):.2f} to {max(ratios):.2f})", 100 * abs(median(ratios) - 1), "%", at_most=3)
+
+
 def main() -> None:
-    for name, model in _MODELS.items():
-        # By pairs, since a shared machine drifts by more than the target from one minute to the next.
-        ratios = [_ratio(model, bool(turn % 2)) for turn in range(_PAIRS)]
-        show(
-            f"{name} (pairs from {min(ratios):.2f} to {max(ratios):.2f})", 100 * abs(median(ratios) - 1), "%", at_most=3
-        )
+    for name in _MODELS:
+        compare(name, _PAIRS)

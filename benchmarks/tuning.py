@@ -1,6 +1,7 @@
 """What tuning gains, and whether the gain holds in new processes."""
 
 from statistics import median
+from typing import Any
 
 import torch
 
@@ -8,7 +9,7 @@ from .processes import model_of, plain_p50_ms, profile
 from .results import show
 
 _RESNET18 = model_of("scripted_resnet18", {"shape": [1, 3, 224, 224]})
-_ON_A_GPU = {
+ON_A_GPU = {
     "TorchScript ResNet-18, batch 1": _RESNET18,
     "BERT-base, batch 32": model_of("bert_base", {"dtype": "int64", "shape": [32, 128], "min": 0, "max": 30000}),
     "ResNet-50 training, batch 64": model_of("resnet50", {"shape": [64, 3, 224, 224]}, mode="Training"),
@@ -22,14 +23,18 @@ _BY_HAND = {
 }
 
 
+def tune(model: dict[str, Any], seconds: int = 600) -> Any:
+    """The best setting at the model's own batch size."""
+    tuning = {"enabled": True, "batchSizes": model["inputs"][0]["shape"][:1], "timeLimitSeconds": seconds}
+    return profile(model=model, tuning=tuning)["tuning"]["best"]
+
+
 def main() -> None:
     on_gpu = torch.cuda.is_available()
     if not on_gpu:
         print("No GPU here, so the GPU targets are not measured.")
-    for name, model in (_ON_A_GPU if on_gpu else {"TorchScript ResNet-18 on the CPU": _RESNET18}).items():
-        best = profile(model=model, tuning={"enabled": True, "batchSizes": model["inputs"][0]["shape"][:1]})["tuning"][
-            "best"
-        ]
+    for name, model in (ON_A_GPU if on_gpu else {"TorchScript ResNet-18 on the CPU": _RESNET18}).items():
+        best = tune(model)
         turns = [(plain_p50_ms(model), plain_p50_ms(model, best["code"])) for _ in range(1 if on_gpu else 3)]
         original, tuned = map(median, zip(*turns, strict=True))
         goal = 2.0

@@ -150,6 +150,12 @@ spec:
                           type: string
                           description: When every input has the name of one of the model's parameters, they are passed by
                             name; otherwise in order.
+                        partOf:
+                          maxLength: 253
+                          pattern: ^[^.]+(\.[^.]+)*$
+                          type: string
+                          description: 'The argument that this tensor goes into: a dictionary with name as its key, or without
+                            a name a list. Dots lead further in, as in `targets.0`.'
                         keyword:
                           type: boolean
                           description: Pass this input by name, or by position, whatever the model's parameters are called.
@@ -187,7 +193,8 @@ spec:
                           maxLength: 1024
                           minLength: 1
                           type: string
-                          description: A real tensor, from torch.save or a .npy or .safetensors file.
+                          description: A real tensor, or a dictionary or list of them, from torch.save or a .npy or .safetensors
+                            file.
                         key:
                           maxLength: 253
                           type: string
@@ -198,8 +205,8 @@ spec:
                         rule: '[has(self.shape), has(self.file)].filter(present, present).size() == 1'
                       - message: key needs file
                         rule: '!has(self.key) || has(self.file)'
-                      - message: keyword needs name
-                        rule: '!has(self.keyword) || has(self.name)'
+                      - message: keyword needs name or partOf
+                        rule: '!has(self.keyword) || has(self.name) || has(self.partOf)'
                       - message: shape takes positive sizes, and -1 for the batch size
                         rule: '!has(self.shape) || !(0 in self.shape)'
                       - message: set min and max together, with min at most max

@@ -1,13 +1,14 @@
 """Reads a ModelProfile from a file."""
 
 import json
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 import yaml
 from pydantic import ValidationError
 
-from modelprofile.api.base import API_VERSION, KIND, describe_errors
+from modelprofile.api.base import API_VERSION, GROUP, KIND, describe_errors
 from modelprofile.api.spec import Spec
 
 from .errors import CommandError
@@ -38,8 +39,13 @@ def choose_profile(objects: list[dict[str, Any]], path: Path) -> dict[str, Any]:
         name = str(objects[0].get("model_name") or path.stem)
         return {"metadata": {"name": name}, "spec": {"model": {"configFile": str(path.absolute())}}}
     profiles = [document for document in objects if document.get("kind") == KIND]
+    if not profiles and (others := [each for each in objects if _is_meant_as_profile(each)]):
+        given = f"kind is {others[0]['kind']}" if others[0].get("kind") else "kind is missing"
+        raise CommandError(f"{path}: {given}, and must be {KIND}")
     if len(profiles) != 1:
-        raise CommandError(f"{path} has {len(profiles)} objects of kind {KIND}; give one, or Arena's config.json")
+        kinds = sorted({str(each["kind"]) for each in objects if "kind" in each})
+        only = f", only {', '.join(kinds)}" if kinds and not profiles else ""
+        raise CommandError(f"{path} has {len(profiles)} objects of kind {KIND}{only}; give one, or Arena's config.json")
     (profile,) = profiles
     if profile.get("apiVersion") != API_VERSION:
         raise CommandError(f"{path}: apiVersion must be {API_VERSION}")
@@ -48,6 +54,11 @@ def choose_profile(objects: list[dict[str, Any]], path: Path) -> dict[str, Any]:
             raise CommandError(f"{path}: {key} must be a mapping")
         profile[key] = profile.get(key) or {}
     return profile
+
+
+def _is_meant_as_profile(document: dict[str, Any]) -> bool:
+    is_ours = str(document.get("apiVersion")).startswith(GROUP)
+    return is_ours or bool(get_close_matches(str(document.get("kind")).lower(), [KIND.lower()], cutoff=0.8))
 
 
 def validate_spec(spec: dict[str, Any], origin: object) -> Spec:

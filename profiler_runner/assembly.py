@@ -10,26 +10,28 @@ from modelprofile.analysis.errors import TraceError
 from modelprofile.api.report import LOG_FILE, TUNED_FOLDER, BenchmarkResult, Environment, Failure, Report
 from modelprofile.api.run import Request
 from modelprofile.api.status import Reason
-from modelprofile.api.tuning import TuningResult
 from modelprofile.report.folder import write_report
 from modelprofile.report.gpu_samples import write_gpu_samples
 from modelprofile.report.trace_files import compress, write_trace_files
 
-from .leavings import Leavings
-from .outcome import find_failure
+from .failures import find_failure
+from .node_output import NodeOutput
 from .samples import mark_traced_steps, summarise_hardware, thin_out
+from .step_logs import add_benchmarks
 
 
-def start_report(nodes: list[Leavings], request: Request) -> Report:
+def start_report(nodes: list[NodeOutput], request: Request) -> Report:
+    for output in nodes:
+        add_benchmarks(output, request.script.batch_size if request.script else None)
     report = Report(
         name=request.profile,
         created_at=datetime.now(UTC),
-        failure=next(filter(None, (find_failure(left, request) for left in nodes)), None),
+        failure=next(filter(None, (find_failure(output, request.nodes) for output in nodes)), None),
         environment=_environment(nodes),
         benchmark=_benchmark(nodes),
-        notes=list(dict.fromkeys(note for left in nodes for each in left.recordings for note in each.notes)),
+        notes=list(dict.fromkeys(note for output in nodes for note in output.all_notes())),
         hardware=summarise_hardware(nodes),
-        tuning=nodes[0].read(nodes[0].scratch.tuning, TuningResult),
+        tuning=nodes[0].tuning,
     )
     if price := request.tuning.price_per_hour:
         tuned = [*report.tuning.candidates, report.tuning.best] if report.tuning else []
@@ -38,18 +40,18 @@ def start_report(nodes: list[Leavings], request: Request) -> Report:
     return report
 
 
-def fill_folder(folder: Path, report: Report, nodes: list[Leavings]) -> None:
-    traces = [path for left in nodes for path in left.files(left.scratch.traces, "*.json")]
+def fill_folder(folder: Path, report: Report, nodes: list[NodeOutput]) -> None:
+    traces = [path for output in nodes for path in output.files(output.scratch.traces, "*.json")]
     try:
         analyze(traces, report, partial(write_trace_files, folder))
     except TraceError as error:
         report.failure = report.failure or Failure(reason=Reason.WORKLOAD_FAILED, message=f"{error}.")
     report.failure = report.failure or _unusable_traces(report)
-    for left in nodes:
-        _copy_extras(folder, left, is_first=left is nodes[0])
+    for output in nodes:
+        _copy_extras(folder, output, is_first=output is nodes[0])
     if report.hardware and (gpus := report.hardware.gpus):
         for gpu in gpus:
-            names = {each.worker for left in nodes if left.node == gpu.node for each in left.recordings}
+            names = {each.worker for output in nodes if output.node == gpu.node for each in output.recordings}
             mark_traced_steps(gpu, (worker for worker in report.workers if worker.name in names))
         write_gpu_samples(folder, gpus)
         for gpu in gpus:
@@ -57,15 +59,15 @@ def fill_folder(folder: Path, report: Report, nodes: list[Leavings]) -> None:
     write_report(folder, report)
 
 
-def _environment(nodes: list[Leavings]) -> Environment | None:
-    each_node = [next((each.environment for each in left.recordings if each.environment), None) for left in nodes]
+def _environment(nodes: list[NodeOutput]) -> Environment | None:
+    each_node = [next((each.environment for each in output.recordings if each.environment), None) for output in nodes]
     known = list(filter(None, each_node))
     return known[0].model_copy(update={"gpus": sum(each.gpus for each in known)}) if known else None
 
 
-def _benchmark(nodes: list[Leavings]) -> BenchmarkResult | None:
+def _benchmark(nodes: list[NodeOutput]) -> BenchmarkResult | None:
     # Of processes that share a rank, such as a shell's successive programs, the one that got furthest.
-    recordings = sorted((each for left in nodes for each in left.recordings), key=lambda each: each.complete)
+    recordings = sorted((each for output in nodes for each in output.recordings), key=lambda each: each.complete)
     by_rank = {each.rank: each.benchmark for each in recordings if each.benchmark}
     if not (results := [by_rank[rank] for rank in sorted(by_rank)]):
         return None
@@ -93,12 +95,12 @@ def _unusable_traces(report: Report) -> Failure | None:
     return None
 
 
-def _copy_extras(folder: Path, left: Leavings, is_first: bool) -> None:
-    scratch = left.scratch
-    if left.is_own(scratch.log):
-        shutil.copyfile(scratch.log, folder / (LOG_FILE if is_first else f"node{left.node}-{LOG_FILE}"))
-    for snapshot in left.files(scratch.snapshots, "*.pickle"):
+def _copy_extras(folder: Path, output: NodeOutput, is_first: bool) -> None:
+    scratch = output.scratch
+    if output.is_own(scratch.log):
+        shutil.copyfile(scratch.log, folder / (LOG_FILE if is_first else f"node{output.node}-{LOG_FILE}"))
+    for snapshot in output.files(scratch.snapshots, "*.pickle"):
         shutil.copyfile(snapshot, folder / snapshot.name)
-    for trace in left.files(scratch.tuned, "*.json"):
+    for trace in output.files(scratch.tuned, "*.json"):
         (folder / TUNED_FOLDER).mkdir(exist_ok=True)
         compress(trace, folder / TUNED_FOLDER / f"{trace.name.replace('.pt.', '.')}.gz")

@@ -9,7 +9,7 @@ from pathlib import Path
 from modelprofile.api.run import Request
 from modelprofile.storage import Location
 
-from .leavings import Leavings
+from .node_output import NodeOutput
 
 _POLL_SECONDS = 0.5
 
@@ -35,16 +35,16 @@ def _await_file(file: Location) -> None:
         time.sleep(_POLL_SECONDS)
 
 
-def hand_over(left: Leavings, request: Request) -> None:
+def hand_over(output: NodeOutput, request: Request) -> None:
     with tempfile.TemporaryDirectory() as folder:
         packed = Path(folder, "part.zip")
         with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-            for path in left.everything():
-                archive.write(path, path.relative_to(left.scratch.root))
+            for path in output.everything():
+                archive.write(path, path.relative_to(output.scratch.root))
         _part(request, request.node).upload(packed)
 
 
-def gather(request: Request, folder: Path) -> list[Leavings]:
+def gather(request: Request, folder: Path) -> list[NodeOutput]:
     """Wait for every other node's part."""
     nodes = []
     for node in range(1, request.nodes):
@@ -53,7 +53,7 @@ def gather(request: Request, folder: Path) -> list[Leavings]:
         part.download(packed)
         with zipfile.ZipFile(packed) as archive:
             archive.extractall(folder / str(node))
-        nodes.append(Leavings(folder / str(node), node))
+        nodes.append(NodeOutput(folder / str(node), node))
     return nodes
 
 

@@ -7,7 +7,9 @@ import secrets
 import shutil
 import tempfile
 from pathlib import Path
+from typing import TypeVar
 
+from modelprofile.api.base import Record
 from modelprofile.api.run import RECORDER_PROGRAM, Request, RunError
 from modelprofile.api.status import Reason
 from modelprofile.api.storage import is_url
@@ -17,11 +19,13 @@ from modelprofile.storage import Location, StorageError
 from .arena import read_config
 from .files import Files
 from .nodes import await_all_nodes
-from .recorder.hardware import NVML_MODULE
-from .recorder.scratch import Json, Plan, Scratch, save
+from .recorder import contract
+from .recorder.codec import convert
+from .recorder.gpus import NVML_MODULE
+from .recorder.scratch import Scratch, save
 from .stage import run_as_container
 
-DEFAULT_BENCHMARK_SECONDS = 3.0
+Settings = TypeVar("Settings")
 _ENTRY_POINT = "from modelprofile_recorder.main import main\n\nraise SystemExit(main())\n"
 _PROBE = bytes(4096)
 
@@ -54,53 +58,61 @@ def _install_recorder(program: Path) -> None:
     (program / "__main__.py").write_text(_ENTRY_POINT)
 
 
-def _resolve(request: Request) -> Plan:
-    files = Files(request.base, request.scratch / "downloads")
-    default_extent = {} if request.benchmark.requests else {"durationSeconds": DEFAULT_BENCHMARK_SECONDS}
-    return Plan(
-        model=_resolve_model(request.model, files) if request.model else {},
-        script=_resolve_script(request.script, request) if request.script else {},
-        profiler=request.profiler.to_dict(),
-        benchmark=default_extent | request.benchmark.to_dict(),
-        tuning=request.tuning.to_dict(),
-        budget=request.budget.to_dict() if request.budget else {},
+def _resolve(request: Request) -> contract.Plan:
+    return contract.Plan(
+        workload=_resolve_workload(request),
+        profiler=_convert(contract.Profiler, request.profiler),
+        benchmark=_convert(contract.Benchmark, request.benchmark),
+        tuning=_convert(contract.Tuning, request.tuning),
+        budget=_convert(contract.Budget, request.budget) if request.budget else None,
         base=str(request.base),
         gpus=request.gpus,
         nodes=request.nodes,
         node=request.node,
         first_node_address=request.first_node_address,
-        cpu_if_no_gpu=request.cpu_if_no_gpu,
+        is_local=request.is_local,
         timeout_seconds=request.timeout_seconds,
     )
 
 
-def _resolve_model(model: Model, files: Files) -> Json:
-    settings = model.to_dict()
-    if config := settings.pop("configFile", None):
-        described = read_config(files.find(config, "model.configFile"), model.inputs)
+def _convert(kind: type[Settings], settings: Record) -> Settings:
+    return convert(kind, settings.model_dump(mode="json", by_alias=False))
+
+
+def _resolve_workload(request: Request) -> contract.Model | contract.Script:
+    if request.script:
+        return _resolve_script(request.script, request.base)
+    assert request.model
+    return _resolve_model(request.model, Files(request.base, request.scratch / "downloads"))
+
+
+def _resolve_model(given: Model, files: Files) -> contract.Model:
+    model = _convert(contract.Model, given)
+    if config := given.config_file:
+        described = _convert(contract.Model, read_config(files.find(config, "model.configFile"), given.inputs))
         path = str(described.path)
         beside = path if is_url(path) or Path(path).is_absolute() else str(Location(files.locate(config)).parent / path)
-        settings |= {"path": beside, **described.model_dump(include={"inputs"}, exclude_none=True)}
-    for field in ("path", "weights"):
-        if field in settings:
-            settings[field] = str(
-                files.find(settings[field], "the config's model_path" if config else f"model.{field}")
-            )
-    for each in settings.get("inputs", ()):
-        if "file" in each:
-            each["file"] = str(files.find(each["file"], "the input's file"))
+        model.path, model.inputs = beside, described.inputs
+    if model.path:
+        model.path = str(files.find(model.path, "the config's model_path" if config else "model.path"))
+    if model.weights:
+        model.weights = str(files.find(model.weights, "model.weights"))
+    for each in model.inputs or ():
+        if each.file:
+            each.file = str(files.find(each.file, "the input's file"))
     source, _, attribute = (model.factory or "").rpartition(":")
     if source.endswith(".py"):
-        settings["factory"] = f"{files.find(source, 'model.factory')}:{attribute}"
+        model.factory = f"{files.find(source, 'model.factory')}:{attribute}"
     if model.hugging_face:
-        settings["huggingFace"] = files.find_folder(model.hugging_face, "model.huggingFace")
-    return settings
+        model.hugging_face = files.find_folder(model.hugging_face, "model.huggingFace")
+    return model
 
 
-def _resolve_script(script: Script, request: Request) -> Json:
-    # In a pod the folder may be part of the user's image, which only the recorder can see.
-    folder = request.base / script.working_dir if script.working_dir else None
-    return script.to_dict() | ({"workingDir": str(folder)} if folder else {})
+def _resolve_script(given: Script, base: Path) -> contract.Script:
+    script = _convert(contract.Script, given)
+    if script.working_dir:  # In a pod it may be part of the user's image, which only the recorder can see.
+        script.working_dir = str(base / script.working_dir)
+    return script
 
 
 def _prove_bucket_writable(output: Location, scratch: Path) -> None:

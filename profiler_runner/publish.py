@@ -1,6 +1,5 @@
 """The last stage: waits for the recorder, analyses what it left, and publishes the results folder."""
 
-import fcntl
 import signal
 import sys
 import tempfile
@@ -17,10 +16,11 @@ from modelprofile.report.summary import headline, summarise
 from modelprofile.storage import Location, StorageError
 
 from .assembly import fill_folder, start_report
-from .leavings import Leavings
+from .failures import find_failure, is_consequence
+from .node_output import NodeOutput
 from .nodes import discard_parts, gather, hand_over
-from .outcome import find_failure, is_consequence
-from .recorder.scratch import Ending, Scratch, save
+from .recorder import contract
+from .recorder.scratch import Scratch, save
 from .stage import run_as_container
 
 _RECORDER_GRACE_SECONDS = 10
@@ -28,7 +28,7 @@ _POLL_SECONDS = 0.05
 _HEAD_START_SECONDS = 15
 
 
-def publish(request: Request, nodes: list[Leavings]) -> tuple[Report, str]:
+def publish(request: Request, nodes: list[NodeOutput]) -> tuple[Report, str]:
     """Publish what was recorded, also of a run that failed; return the report and its folder's name."""
     report = start_report(nodes, request)
     name = folder_name(request.run, report.created_at)
@@ -67,19 +67,20 @@ def _wait_for_recorder(scratch: Scratch, timeout_seconds: int) -> None:
     while not scratch.lock.exists():
         time.sleep(_POLL_SECONDS)
     try:
-        with scratch.lock.open("rb") as lock, _deadline(timeout_seconds + _RECORDER_GRACE_SECONDS):
-            fcntl.flock(lock, fcntl.LOCK_SH)
+        with _deadline(timeout_seconds + _RECORDER_GRACE_SECONDS):
+            scratch.wait_for_supervisor()
     except RunError:
+        message = f"The workload was still running after {timeout_seconds} s. Raise timeoutSeconds."
         with suppress(OSError):
-            save(scratch.ending, Ending(exit_code=1, timed_out=True))
+            save(scratch.exit, contract.Exit(1, failure=contract.Failure(contract.Reason.TIMED_OUT, message)))
 
 
 def _wait_and_publish(request: Request) -> Verdict | None:
     _wait_for_recorder(Scratch(request.scratch), request.timeout_seconds)
-    own = Leavings(request.scratch, request.node)
-    if own.ending and own.ending.interrupted:
+    own = NodeOutput(request.scratch, request.node)
+    if own.exit and own.exit.interrupted:
         sys.exit(128 + signal.SIGTERM)  # The pod is being removed, which says nothing about the workload.
-    failure = find_failure(own, request)
+    failure = find_failure(own, request.nodes)
     if failure and request.nodes > 1 and is_consequence(failure):
         time.sleep(_HEAD_START_SECONDS)  # The first verdict ends the run, and should be that of the node at fault.
     with _deadline(PUBLISH_SECONDS), tempfile.TemporaryDirectory() as parts:

@@ -8,11 +8,10 @@ from statistics import fmean
 
 import numpy as np
 
-from modelprofile.api.base import Record
 from modelprofile.api.hardware import CpuThrottling, Gpu, GpuSample, Hardware, ProcessUse
 from modelprofile.api.report import Worker
 
-from .leavings import Leavings
+from .node_output import CpuCounters, NodeOutput, SampledGpu
 
 _SAMPLES_IN_REPORT = 300
 # NVML's figures describe up to the second before they are read.
@@ -20,44 +19,23 @@ _LAG_SECONDS = 1.0
 _SHARES = ("sm_percent", "memory_percent", "encoder_percent", "decoder_percent")
 
 
-class _SampledGpu(Record):
-    index: int
-    id: str | None
-    name: str | None
-    max_sm_clock_mhz: float | None
-    samples: list[GpuSample]
-
-
-class _CpuCounters(Record):
-    time: float
-    periods: int
-    throttled: int
-    seconds: float
-
-
-class _Sampled(Record):
-    gpus: list[_SampledGpu]
-    cpu: list[_CpuCounters]
-
-
-def summarise_hardware(nodes: list[Leavings]) -> Hardware | None:
+def summarise_hardware(nodes: list[NodeOutput]) -> Hardware | None:
     gpus, throttling = [], []
-    for left in nodes:
-        sampled = left.read(left.scratch.hardware, _Sampled)
-        if not sampled:
+    for output in nodes:
+        if not (sampled := output.hardware):
             continue
-        marks = next((each.marks for each in left.recordings if each.marks), [])
+        marks = next((each.marks for each in output.recordings if each.marks), [])
         # NVML also sees the machine's other GPUs, and numbers them in its own order.
-        ours = {each for recording in left.recordings for each in recording.gpu_ids}
+        ours = {each for recording in output.recordings for each in recording.gpu_ids}
         # torch 2.4 does not give its GPUs' ids; in a pod, NVML sees only ours.
         if ours == {""} and any(
-            each.environment and each.environment.gpus == len(sampled.gpus) for each in left.recordings
+            each.environment and each.environment.gpus == len(sampled.gpus) for each in output.recordings
         ):
             ours = {str(gpu.id).removeprefix("GPU-") for gpu in sampled.gpus}
         gpus += [
-            _summarise_gpu(gpu, left.node, marks) for gpu in sampled.gpus if str(gpu.id).removeprefix("GPU-") in ours
+            _summarise_gpu(gpu, output.node, marks) for gpu in sampled.gpus if str(gpu.id).removeprefix("GPU-") in ours
         ]
-        threads = next((each.environment.threads for each in left.recordings if each.environment), 1)
+        threads = next((each.environment.threads for each in output.recordings if each.environment), 1)
         throttling.append(_summarise_cpu(sampled.cpu, marks, threads))
     cpu = max(filter(None, throttling), key=lambda each: each.stalled_share, default=None)
     return Hardware(gpus=gpus, cpu=cpu) if gpus or cpu else None
@@ -83,7 +61,7 @@ def _mean(values: Iterable[float | None]) -> float | None:
     return fmean(known) if known else None
 
 
-def _summarise_gpu(sampled: _SampledGpu, node: int, marks: list[tuple[float, int]]) -> Gpu:
+def _summarise_gpu(sampled: SampledGpu, node: int, marks: list[tuple[float, int]]) -> Gpu:
     timed = [sample for sample in sampled.samples if marks and marks[0][0] <= sample.time <= marks[-1][0]]
     times, steps = np.array(marks).reshape(-1, 2).T
     for sample in timed:
@@ -94,12 +72,17 @@ def _summarise_gpu(sampled: _SampledGpu, node: int, marks: list[tuple[float, int
     if len(counters) > 1:
         (first, before), (last, after) = counters[0], counters[-1]
         energy = (after - before) / (last - first) * (marks[-1][0] - marks[0][0])
-    reasons = [sample.throttle_reasons for sample in timed if sample.throttle_reasons is not None]
+    # Any GPU under full load runs into its rated power; only a limit that someone has lowered holds it back.
+    limit, rated = sampled.power_limit_watts, sampled.default_power_limit_watts
+    harmless = set() if limit and rated and limit < rated else {"PowerCap"}
+    reasons = [set(sample.throttle_reasons) - harmless for sample in timed if sample.throttle_reasons is not None]
     return Gpu(
         node=node,
         index=sampled.index,
         name=sampled.name,
         max_sm_clock_mhz=sampled.max_sm_clock_mhz,
+        power_limit_watts=limit,
+        default_power_limit_watts=rated,
         utilisation_percent=_mean(sample.utilisation_percent for sample in settled),
         power_watts=_mean(sample.power_watts for sample in settled),
         energy_joules=energy,
@@ -124,7 +107,7 @@ def _summarise_processes(samples: list[GpuSample]) -> list[ProcessUse]:
         known = [value for use in own if (value := getattr(use, field)) is not None]
         return sum(known) / answers if known else None
 
-    return [
+    processes = [
         ProcessUse(
             pid=pid,
             owner=own[-1].owner,
@@ -133,14 +116,33 @@ def _summarise_processes(samples: list[GpuSample]) -> list[ProcessUse]:
         )
         for pid, own in uses.items()
     ]
+    return _join_host_pids(processes)
 
 
-def _summarise_cpu(counters: list[_CpuCounters], marks: list[tuple[float, int]], threads: int) -> CpuThrottling | None:
+def _join_host_pids(processes: list[ProcessUse]) -> list[ProcessUse]:
+    """In a pod ours are listed by the pod's PIDs, and have their shares under the host's.
+
+    Where more are at work than we have, the busiest count as ours, so that a neighbour is never overstated.
+    """
+    ours = [each for each in processes if each.owner == "Ours" and each.sm_percent is None]
+    by_host = [each for each in processes if each.owner == "Unknown" and each.sm_percent is not None]
+    if not ours or any(each.owner == "Ours" and each.sm_percent is not None for each in processes):
+        return processes
+    by_host.sort(key=lambda each: -(each.sm_percent or 0))
+    for own, same in zip(ours, by_host, strict=False):
+        for field in _SHARES:
+            setattr(own, field, getattr(same, field))
+    for other in by_host[len(ours) :]:
+        other.owner = "Other"
+    return [each for each in processes if each not in by_host[: len(ours)]]
+
+
+def _summarise_cpu(counters: list[CpuCounters], marks: list[tuple[float, int]], threads: int) -> CpuThrottling | None:
     timed = [each for each in counters if marks and marks[0][0] <= each.time <= marks[-1][0]]
     if len(timed) < 2 or timed[-1].periods == timed[0].periods:
         return None
     first, last = timed[0], timed[-1]
-    throttled = (last.throttled - first.throttled) / (last.periods - first.periods)
+    throttled = (last.throttled_periods - first.throttled_periods) / (last.periods - first.periods)
     # The kernel adds up the time of every CPU that it held back.
-    stalled = (last.seconds - first.seconds) / (last.time - first.time) / max(threads, 1)
+    stalled = (last.throttled_seconds - first.throttled_seconds) / (last.time - first.time) / max(threads, 1)
     return CpuThrottling(throttled_share=throttled, stalled_share=min(stalled, throttled))

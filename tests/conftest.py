@@ -7,8 +7,32 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+# `make test-fast`: all that needs no other program, and one whole run of each kind.
+FAST = (
+    "tests/analysis/",
+    "tests/api/",
+    "tests/cli/test_analyze.py",
+    "tests/cli/test_run.py::test_the_schedule",
+    "tests/cli/test_run.py::test_bad_input",
+    "tests/control_plane/test_reconcile.py",
+    "tests/gpu/test_runs.py::test_a_model",
+    "tests/report/test_folder.py",
+    *(f"tests/runner/test_{name}.py" for name in ("arena", "benchmark", "contract", "failure", "hardware", "inputs")),
+    "tests/runner/test_publish.py",
+    "tests/runner/test_scripts.py::test_steps_are_optimizer_steps",
+    "tests/runner/test_stopping.py::test_files_that_a_stopped_script",
+    "tests/test_stored_formats.py",
+)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.nodeid.startswith(FAST):
+            item.add_marker("fast")
+
+
 def pytest_addoption(parser):
-    parser.addoption("--gpu", action="store_true", help="fail, rather than skip, where torch sees no GPU")
     parser.addoption("--faults", type=int, default=24, help="how many faults the chaos test injects")
     parser.addoption("--cluster", action="store_true", help="run pod tests on the cluster of `make cluster-up`")
 

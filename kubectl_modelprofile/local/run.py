@@ -91,20 +91,20 @@ def _profile(spec: Spec, name: str, output: Location, base: Path) -> tuple[Repor
         raise CommandError("run needs Linux or macOS; on Windows use WSL, or submit the profile to a cluster")
     if not spec.script and not importlib.util.find_spec("torch"):
         raise CommandError("run needs torch: install it beside modelprofile, as the extra [runner] does")
-    from profiler_runner.leavings import Leavings
+    from profiler_runner.node_output import NodeOutput
     from profiler_runner.prepare import prepare
     from profiler_runner.publish import publish
 
     if spec.nodes > 1:
         note(f"This machine is one node, so it runs one of the {spec.nodes}.")
     with tempfile.TemporaryDirectory(prefix="modelprofile-") as scratch:
-        here = {"scratch": scratch, "output": output.text, "base": base, "cpu_if_no_gpu": True, "nodes": 1}
+        here = {"scratch": scratch, "output": output.text, "base": base, "is_local": True, "nodes": 1}
         request = Request.for_spec(spec, profile=name, run=local_run_name(name), **here)
         try:
             prepare(request)
             _record(request)
             note("Analysing")
-            report, folder = publish(request, [Leavings(request.scratch, 0)])
+            report, folder = publish(request, [NodeOutput(request.scratch, 0)])
         except RunError as error:
             raise CommandError(f"{error.verdict.reason}: {error}", Exit.for_reason(error.verdict.reason)) from None
     return report, output / folder

@@ -10,7 +10,7 @@ class ProcessUse(Record):
 
     pid: int
     owner: Literal["Ours", "Other", "Unknown"]
-    """In a container NVML gives the host's PIDs, so a process often cannot be told to be ours."""
+    """In a container, older drivers give only the host's PIDs, so a process cannot be told to be ours."""
     memory_mi_b: float | None = None
     sm_percent: float | None = None
     memory_percent: float | None = None
@@ -42,12 +42,15 @@ class Gpu(Record):
     index: int
     name: str | None = None
     max_sm_clock_mhz: float | None = None
+    power_limit_watts: float | None = None
+    default_power_limit_watts: float | None = None
     utilisation_percent: float | None = None
     power_watts: float | None = None
     energy_joules: float | None = None
     sm_clock_mhz: float | None = None
     peak_memory_mi_b: float | None = None
     throttled_share: float | None = None
+    """Of the samples. Running into the GPU's rated power is not counted."""
     throttle_reasons: list[str] = []
     processes: list[ProcessUse] = []
     samples: list[GpuSample] = []

@@ -37,7 +37,8 @@ class Request(Record):
     nodes: int
     node: int = 0
     first_node_address: str = "127.0.0.1"
-    cpu_if_no_gpu: bool = False
+    is_local: bool = False
+    """Outside a pod, where a run may fall back to the CPU and a script may write to any of the user's files."""
     timeout_seconds: int
     scratch: Path
     output: str

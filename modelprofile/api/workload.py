@@ -19,7 +19,11 @@ class Input(Settings):
     rules = (
         exactly_one_of("shape", "file"),
         needs("key", "file"),
-        needs("keyword", "name"),
+        Rule(
+            "keyword needs name or partOf",
+            "!has(self.keyword) || has(self.name) || has(self.partOf)",
+            lambda self: self.keyword is None or self.name is not None or self.part_of is not None,
+        ),
         Rule(
             "shape takes positive sizes, and -1 for the batch size",
             "!has(self.shape) || !(0 in self.shape)",
@@ -34,6 +38,9 @@ class Input(Settings):
 
     name: Annotated[str, Field(max_length=253)] | None = None
     """When every input has the name of one of the model's parameters, they are passed by name; otherwise in order."""
+    part_of: Annotated[str, Field(max_length=253, pattern=r"^[^.]+(\.[^.]+)*$")] | None = None
+    """The argument that this tensor goes into: a dictionary with name as its key, or without a name a list. Dots lead
+    further in, as in `targets.0`."""
     keyword: bool | None = None
     """Pass this input by name, or by position, whatever the model's parameters are called."""
     dtype: Dtype | None = None
@@ -46,7 +53,7 @@ class Input(Settings):
     max: float | None = None
     """Highest random value, included."""
     file: FilePath | None = None
-    """A real tensor, from torch.save or a .npy or .safetensors file."""
+    """A real tensor, or a dictionary or list of them, from torch.save or a .npy or .safetensors file."""
     key: Annotated[str, Field(max_length=253)] | None = None
     """Which tensor of a file that holds several; name when absent."""
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from time import perf_counter
 
 from .agreement import Agree, alone
-from .scratch import Json
+from .contract import Benchmark, BenchmarkResult, Latency
 
 Call = Callable[[], object]
 
@@ -19,7 +19,8 @@ _SETTLING_SECONDS = 60.0
 _WINDOW_SECONDS = 0.1
 _WINDOW_CALLS = 3
 _WARMUP_SECONDS = 5.0
-FEWEST_CALLS = 6
+_FEWEST_CALLS = 6
+_DEFAULT_SECONDS = 3.0
 _TOLERANCE = 0.1
 _ATTEMPTS = 3
 # A longer measurement outweighs its own start, and is too costly to repeat.
@@ -41,21 +42,22 @@ class Timings:
         steps = (*range(0, count, math.ceil(count / _MOST_MARKS)), count)
         return [(self.ended_at - self.seconds + elapsed[step] * scale, step) for step in steps]
 
-    def describe(self, batch_size: int | None, warmup_calls: int) -> Json:
+    def describe(self, batch_size: int | None, warmup_calls: int) -> BenchmarkResult:
         ordered = sorted(1000 * latency for latency in self.latencies)
         percentiles = {f"p{rank}": percentile(ordered, rank) for rank in (50, 90, 95, 99)}
+        latency = Latency(**percentiles, min=ordered[0], max=ordered[-1], mean=statistics.fmean(ordered))
         parts = min(_PARTS, len(ordered))
         edges = [len(ordered) * part // parts for part in range(parts + 1)]
         medians = [1000 * statistics.median(self.latencies[start:end]) for start, end in itertools.pairwise(edges)]
-        return {
-            "latencyMs": {**percentiles, "min": ordered[0], "max": ordered[-1], "mean": statistics.fmean(ordered)},
-            "spreadPercent": 100 * statistics.stdev(medians) / percentiles["p50"] if parts > 1 else None,
-            "throughput": batch_size * len(ordered) / self.seconds if batch_size else None,
-            "batchSize": batch_size,
-            "calls": len(ordered),
-            "warmupCalls": warmup_calls,
-            "stable": self.steady,
-        }
+        return BenchmarkResult(
+            latency_ms=latency,
+            spread_percent=100 * statistics.stdev(medians) / latency.p50 if parts > 1 and latency.p50 else None,
+            throughput=batch_size * len(ordered) / self.seconds if batch_size else None,
+            batch_size=batch_size,
+            calls=len(ordered),
+            warmup_calls=warmup_calls,
+            stable=self.steady,
+        )
 
     @property
     def steady(self) -> bool:
@@ -102,12 +104,14 @@ def warm_up(call: Call, agree: Agree = alone) -> int:
     return calls
 
 
-def extent(benchmark: Json) -> tuple[int, float]:
+def extent(benchmark: Benchmark) -> tuple[int, float]:
     """The fewest calls and seconds to measure."""
-    return (benchmark["requests"], 0.0) if "requests" in benchmark else (FEWEST_CALLS, benchmark["durationSeconds"])
+    if benchmark.requests:
+        return benchmark.requests, 0.0
+    return _FEWEST_CALLS, benchmark.duration_seconds or _DEFAULT_SECONDS
 
 
-def measure(call: Call, benchmark: Json, agree: Agree = alone) -> tuple[Timings, int]:
+def measure(call: Call, benchmark: Benchmark, agree: Agree = alone) -> tuple[Timings, int]:
     """The timings, and how many calls came before them."""
     warmup_calls = warm_up(call, agree)
     for attempt in range(1, _ATTEMPTS + 1):

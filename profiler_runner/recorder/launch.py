@@ -3,13 +3,12 @@
 import os
 import socket
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from .scratch import PROGRAM, Plan
+from .contract import Plan
+from .scratch import PROGRAM
 
-SCRIPT_VARIABLE = "MODELPROFILE_SCRIPT"
-"""Set for a script's processes; sitecustomize does nothing without it."""
 RENDEZVOUS_PORT = 29500
 GKE_DRIVER = Path("/usr/local/nvidia/lib64")
 """Where GKE mounts the driver, which an image not made for it does not search."""
@@ -19,37 +18,42 @@ GKE_DRIVER = Path("/usr/local/nvidia/lib64")
 class Launch:
     command: list[str]
     environment: dict[str, str]
-    folder: str | None
+    folder: str | None = None
 
 
-def own_command(role: str) -> list[str]:
-    return [sys.executable, "-u", "-B", str(PROGRAM), role]
+def own_launch(plan: Plan, role: str) -> Launch:
+    return Launch([sys.executable, "-u", "-B", str(PROGRAM), role], workload_environment(plan))
 
 
-def plan_launch(plan: Plan) -> Launch:
+def workload_environment(plan: Plan) -> dict[str, str]:
     # By default Kineto keeps quiet about CUPTI's errors, which are why kernels go missing. It logs them as warnings.
     environment = {"KINETO_LOG_LEVEL": "2", "PYTHONUNBUFFERED": "1", **os.environ}
     if not plan.gpus:
-        environment["CUDA_VISIBLE_DEVICES"] = ""
-    elif GKE_DRIVER.is_dir():
-        environment["LD_LIBRARY_PATH"] = os.pathsep.join(
-            filter(None, (environment.get("LD_LIBRARY_PATH"), str(GKE_DRIVER)))
-        )
-    command = plan.script["command"] if plan.script else own_command("model")
-    if plan.script:
-        search_path = filter(None, (str(PROGRAM), environment.get("PYTHONPATH")))
-        environment |= {SCRIPT_VARIABLE: "1", "PYTHONPATH": os.pathsep.join(search_path)}
-        # Run from a virtual environment that is not active, `python` should still be the one that has torch.
-        environment["PATH"] = os.pathsep.join((str(Path(sys.executable).parent), environment.get("PATH", os.defpath)))
-    ranks = max(plan.gpus, 1)
-    if plan.script.get("launcher") == "Torchrun" or (plan.is_training and ranks * plan.nodes > 1):
-        # torchrun's own way of running a Python file is kept, for commands such as `train.py --epochs 2`.
-        how = [] if command[0].endswith(".py") else ["--no-python"]
-        command = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={ranks}", *how, *command]
-        environment |= _rendezvous(plan)
-    elif plan.nodes > 1:
-        environment |= _rendezvous(plan) | {"RANK": str(plan.node), "WORLD_SIZE": str(plan.nodes)}
-    return Launch(command, environment, plan.script.get("workingDir"))
+        return environment | {"CUDA_VISIBLE_DEVICES": ""}
+    if GKE_DRIVER.is_dir():
+        environment["LD_LIBRARY_PATH"] = join_paths(environment.get("LD_LIBRARY_PATH"), GKE_DRIVER)
+    if not plan.is_local:
+        # NCCL 2.24 to 2.26.4 would make NUMA calls, which a restricted pod may not, and fail instead of falling back.
+        environment.setdefault("NCCL_CUMEM_HOST_ENABLE", "0")
+    return environment
+
+
+def join_paths(*paths: str | Path | None) -> str:
+    return os.pathsep.join(str(path) for path in paths if path)
+
+
+def for_each_gpu(launch: Launch, plan: Plan) -> Launch:
+    # torchrun's own way of running a Python file is kept, for commands such as `train.py --epochs 2`.
+    how = [] if launch.command[0].endswith(".py") else ["--no-python"]
+    torchrun = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={max(plan.gpus, 1)}", *how]
+    return replace(launch, command=torchrun + launch.command, environment=launch.environment | _rendezvous(plan))
+
+
+def for_each_node(launch: Launch, plan: Plan) -> Launch:
+    if plan.nodes == 1:
+        return launch
+    place = {"RANK": str(plan.node), "WORLD_SIZE": str(plan.nodes)}
+    return replace(launch, environment=launch.environment | _rendezvous(plan) | place)
 
 
 def _rendezvous(plan: Plan) -> dict[str, str]:

@@ -3,21 +3,18 @@
 import faulthandler
 import fcntl
 import os
-import signal
 import sys
 import warnings
 from pathlib import Path
 
-from .roster import enrol
+from .processes import SHOW_STACKS
 from .scratch import Scratch, save
 
 
 def main() -> int:
     arguments, scratch = sys.argv[1:], Scratch()
     if arguments in (["model"], ["trial"]):
-        enrol(scratch)
-        # On a timeout, the log shows where the workload was.
-        faulthandler.register(signal.SIGTERM, chain=True)
+        faulthandler.register(SHOW_STACKS)
         faulthandler.enable()
         warnings.filterwarnings("ignore", message=r".*(Failed to initialize NumPy|torch\.jit\.\w+. is deprecated)")
         if arguments == ["model"]:
@@ -38,6 +35,6 @@ def main() -> int:
         unnamed.replace(scratch.lock)
         if arguments:
             Path(arguments[0]).write_text(arguments[1])
-        ending = Supervisor(scratch).run()
-        save(scratch.ending, ending)
-    return ending.exit_code if ending.exit_code >= 0 else 128 - ending.exit_code
+        exit = Supervisor(scratch).run()
+        save(scratch.exit, exit)
+    return exit.code if exit.code >= 0 else 128 - exit.code

@@ -7,13 +7,14 @@ import traceback
 
 import torch
 
+from .contract import Reason
 from .failure import RecordingError
 from .scratch import Scratch
 
 
 def add_evidence(error: RecordingError, cause: BaseException | None, scratch: Scratch, worker: str) -> RecordingError:
     """Call while `cause` is alive: its frames hold the tensors that were in use."""
-    if error.reason != "GpuOutOfMemory" or not torch.cuda.is_initialized():
+    if error.reason is not Reason.GPU_OUT_OF_MEMORY or not torch.cuda.is_initialized():
         return error
     scratch.snapshots.mkdir(exist_ok=True)
     name = f"{worker}.memory-snapshot.pickle"

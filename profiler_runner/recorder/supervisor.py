@@ -1,23 +1,28 @@
 """Runs the workload in child processes, so that a crash or a hang still leaves a log and an explanation."""
 
-import contextlib
 import os
 import signal
 import subprocess
 import threading
 import time
+import traceback
+from collections.abc import Callable
 
-from .hardware import Sampler, open_gpus
-from .launch import plan_launch
+from . import processes
+from .contract import Exit, Failure, Model, Plan, Reason, Script
+from .gpus import open_gpus
+from .hardware import Sampler
+from .kind import Kind
 from .log import Log
-from .roster import running_pythons
-from .scratch import Ending, Scratch, save
+from .model.kind import ModelKind
+from .scratch import Scratch, save
+from .script.kind import ScriptKind
 
-_GRACE_SECONDS = 3
-_CLEAN_UP_SECONDS = 20
-# A rank that is done waits this long for one that may never be, such as a pipeline stage that needs it.
-_PATIENCE_WITH_RANKS = 120
-_POLL_SECONDS = 0.2
+KILLED = "The workload was killed. The usual cause is a lack of memory: give it more, or use a smaller batch."
+_KINDS: dict[type, Callable[[Scratch, Plan, Log], Kind]] = {Model: ModelKind, Script: ScriptKind}
+_INTERRUPTS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+_LOG_SECONDS = 3
+_STACKS_SECONDS = 0.5
 
 
 class Interrupted(BaseException):
@@ -26,35 +31,52 @@ class Interrupted(BaseException):
 
 class Supervisor:
     def __init__(self, scratch: Scratch) -> None:
-        self._scratch, self._plan = scratch, scratch.read_plan()
-        self._ending, self._log = Ending(exit_code=1), Log(scratch.log)
-        self._child: subprocess.Popen[bytes] | None = None
+        self._scratch, self._plan, self._log = scratch, scratch.read_plan(), Log(scratch.log)
+        self._kind = _KINDS[type(self._plan.workload)](scratch, self._plan, self._log)
         self._deadline = time.monotonic() + self._plan.timeout_seconds
 
-    def run(self) -> Ending:
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            signal.signal(number, self._interrupt)
+    def run(self) -> Exit:
+        processes.adopt_orphans()
         self._log.start()
+        exit, was_stopped = self._record()
         try:
-            self._record()
-            self._tune()
+            self._kind.wrap_up(exit, was_stopped, self._deadline - _LOG_SECONDS)
         except Interrupted:
-            self._ending.interrupted, self._ending.exit_code = True, -signal.SIGTERM
-        self._signal_all(signal.SIGKILL)
-        self._log.close(_GRACE_SECONDS)
-        self._ending.log_error = self._log.error
-        return self._ending
+            exit.interrupted = True
+        _ignore_interrupts()
+        processes.kill_descendants()
+        self._log.close(_LOG_SECONDS)
+        if self._log.error:
+            message = f"The workload's output could not be kept: {self._log.error}. Make room on the node's disk."
+            exit.failure = Failure(Reason.PUBLISH_FAILED, message)
+        if not exit.failure and not exit.interrupted:
+            exit.shortfall = self._describe_crash(exit.code) if exit.code else self._kind.shortfall()
+        return exit
 
-    def _interrupt(self, *_: object) -> None:
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            signal.signal(number, signal.SIG_IGN)
-        raise Interrupted
-
-    def _record(self) -> None:
-        launch, sampler = plan_launch(self._plan), Sampler(open_gpus() if self._plan.gpus else [])
-        self._scratch.pythons.mkdir(exist_ok=True)
+    def _record(self) -> tuple[Exit, bool]:
+        """The workload's exit, and whether it was we who stopped it."""
+        sampler = Sampler(open_gpus() if self._plan.gpus else [])
+        sampler.start()
         try:
-            self._child = child = subprocess.Popen(
+            for number in _INTERRUPTS:
+                signal.signal(number, _interrupt)
+            exit, was_stopped = self._start_and_wait()
+            if was_stopped:  # What it has begun to write must be dealt with whole.
+                _ignore_interrupts()
+        except Interrupted:
+            exit, was_stopped = Exit(-signal.SIGTERM, interrupted=True), True
+        except Exception as error:
+            self._log.say(traceback.format_exc())
+            message = f"The recorder failed, through a fault of ours and not of the workload: {error!r}."
+            exit, was_stopped = Exit(1, failure=Failure(Reason.WORKLOAD_FAILED, message)), True
+        processes.kill_descendants()
+        save(self._scratch.hardware, sampler.finish())
+        return exit, was_stopped
+
+    def _start_and_wait(self) -> tuple[Exit, bool]:
+        launch = self._kind.launch()
+        try:
+            child = subprocess.Popen(
                 launch.command,
                 env=launch.environment,
                 cwd=launch.folder,
@@ -64,65 +86,40 @@ class Supervisor:
                 start_new_session=True,
             )
         except OSError as error:
-            self._ending.error = f"{error.filename}: {error.strerror}"
-            return
-        sampler.start()
-        stops_early, first_done = self._plan.script and not self._plan.script["runToEnd"], None
-        # Popen.wait with a timeout polls, and each wake-up takes a core from the workload for a moment.
+            cause = f"The workload could not be started: {error.filename}: {error.strerror}."
+            return Exit(1, failure=Failure(Reason.WORKLOAD_FAILED, f"{cause} Correct command or workingDir.")), False
+        # Popen.wait with a timeout would wake up all the time.
         waiter = threading.Thread(target=child.wait, daemon=True)
         waiter.start()
-        while _outlasts(waiter, _POLL_SECONDS if stops_early else self._deadline - time.monotonic()):
-            if time.monotonic() > self._deadline:
-                self._ending.timed_out = True
-                self._signal_all(signal.SIGTERM)
-                waiter.join(_GRACE_SECONDS)
-                break
-            if stops_early and (done := self._ranks_done()) is not None:
-                first_done = first_done or time.monotonic()
-                if done or time.monotonic() > first_done + _PATIENCE_WITH_RANKS:
-                    self._stop_script(child)
-                    break
-        self._signal_all(signal.SIGKILL)
-        exit_code = child.wait()
-        self._ending.exit_code = 0 if self._ending.stopped else exit_code
-        save(self._scratch.hardware, sampler.finish())
+        while True:
+            waiter.join(self._kind.poll_seconds or self._deadline - time.monotonic())
+            if child.returncode is not None:
+                return Exit(child.returncode), False
+            if exit := self._timeout() or self._kind.poll():
+                if exit.failure:  # The log then shows where the workload was.
+                    processes.send(processes.descendants(os.getpid()), processes.SHOW_STACKS)
+                    time.sleep(_STACKS_SECONDS)
+                return exit, True
 
-    def _ranks_done(self) -> bool | None:
-        """None while no rank is done; then whether all are."""
-        recordings = self._scratch.read_recordings()
-        done = [recording for recording in recordings if recording.complete]
-        at_work = any(not (recording.complete or recording.exited or recording.failure) for recording in recordings)
-        return len(done) >= done[0].local_ranks and not at_work if done else None
+    def _timeout(self) -> Exit | None:
+        if time.monotonic() < self._deadline:
+            return None
+        cause = f"The workload was still running after {self._plan.timeout_seconds} s; its log shows where."
+        return Exit(1, failure=Failure(Reason.TIMED_OUT, f"{cause} {self._kind.timeout_remedy}"))
 
-    def _stop_script(self, child: "subprocess.Popen[bytes]") -> None:
-        """Each rank raises SystemExit, so that its clean-up runs."""
-        self._log.say("Traced; stopping the script")
-        self._ending.stopped = True
-        if child.pid not in running_pythons(self._scratch):
-            child.terminate()  # A shell would take the exit for success, and go on to its next command.
-        self._scratch.stop.touch()
-        deadline = time.monotonic() + _CLEAN_UP_SECONDS
-        while time.monotonic() < deadline and (child.returncode is None or running_pythons(self._scratch)):
-            time.sleep(_POLL_SECONDS / 10)
-
-    def _tune(self) -> None:
-        recordings = self._scratch.read_recordings()
-        if self._plan.tuning["enabled"] and self._ending.exit_code == 0 and recordings:
-            from .tuning.search import Search
-
-            deadline = min(time.monotonic() + self._plan.tuning["timeLimitSeconds"], self._deadline - _GRACE_SECONDS)
-            Search(self._scratch, self._plan, recordings[0], self._log, deadline).run()
-
-    def _signal_all(self, number: int) -> None:
-        """torchrun gives each rank a session of its own, so the process group is not all."""
-        if self._child:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._child.pid, number)
-            for pid in running_pythons(self._scratch):
-                with contextlib.suppress(ProcessLookupError):
-                    os.kill(pid, number)
+    def _describe_crash(self, code: int) -> str:
+        if code == -signal.SIGKILL:
+            return KILLED
+        if code < 0:
+            return f"The workload crashed ({signal.strsignal(-code)}). Its log shows where."
+        return f"The workload exited with status {code}. {self._log.describe_end()}"
 
 
-def _outlasts(thread: threading.Thread, seconds: float) -> bool:
-    thread.join(seconds)
-    return thread.is_alive()
+def _interrupt(*_: object) -> None:
+    _ignore_interrupts()
+    raise Interrupted
+
+
+def _ignore_interrupts() -> None:
+    for number in _INTERRUPTS:
+        signal.signal(number, signal.SIG_IGN)

@@ -2,46 +2,49 @@
 
 import mmap
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch.profiler import ProfilerActivity, profile, record_function, schedule
 
-from .scratch import Json
+from .contract import Profiler
 
 OWN_WAIT = "modelprofile::wait"
 """Marks the recorder's synchronisation, so that the analysis does not blame it on the model."""
+_USER_SCOPE = 7
 
 
-class OwnProfiler(profile):
+class RecorderProfiler(profile):
     """Tells ours from a profiler that a script made itself."""
 
 
-def new_profiler(settings: Json, device: torch.device, **options: Any) -> OwnProfiler:
+def new_profiler(settings: Profiler, device: torch.device, **options: Any) -> RecorderProfiler:
     # Hints from torch about how we call it, on which the user cannot act.
     warnings.filterwarnings("ignore", message=".*(Profiler clears events|with_modules|Profiler won't be using warmup)")
-    return OwnProfiler(
+    return RecorderProfiler(
         activities=[ProfilerActivity.CPU, *([ProfilerActivity.CUDA] if device.type == "cuda" else [])],
-        record_shapes=settings["recordShapes"],
-        profile_memory=settings["profileMemory"],
-        with_stack=settings["withStack"],
-        with_modules=settings["withStack"],
+        record_shapes=settings.record_shapes,
+        profile_memory=settings.profile_memory,
+        with_stack=settings.with_stack,
+        with_modules=settings.with_stack,
         **options,
     )
 
 
-def scheduled_profiler(settings: Json, device: torch.device, folder: Path, worker: str) -> tuple[OwnProfiler, int]:
+def scheduled_profiler(
+    settings: Profiler, device: torch.device, folder: Path, worker: str
+) -> tuple[RecorderProfiler, int]:
     """A profiler that saves each cycle, and the number of steps that its schedule takes."""
-    cycle = {name: settings[name] for name in ("wait", "warmup", "active")}
+    cycle = {"wait": settings.wait, "warmup": settings.warmup, "active": settings.active}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        steps = schedule(**cycle, repeat=settings["repeat"])
+        steps = schedule(**cycle, repeat=settings.repeat)
     profiler = new_profiler(
         settings, device, schedule=steps, on_trace_ready=lambda ready: export(ready, folder, worker)
     )
-    return profiler, sum(cycle.values()) * settings["repeat"]
+    return profiler, sum(cycle.values()) * settings.repeat
 
 
 def export(profiler: profile, folder: Path, worker: str) -> Path:
@@ -51,13 +54,21 @@ def export(profiler: profile, folder: Path, worker: str) -> Path:
     return partial.replace(folder / f"{worker}.{len(traces_of(folder, worker)) + 1}.pt.trace.json")
 
 
-def host_and_gpu_events(profiler: profile) -> tuple[list[Any], list[Any]]:
-    """Of the last cycle. Labels are repeated on the GPU's timeline, where they are not work."""
-    assert profiler.profiler and profiler.profiler.kineto_results
-    events = profiler.profiler.kineto_results.events()
+def gpu_busy_seconds(events: list[Any]) -> float:
+    """Of a profiler's events. Labels from record_function are repeated on the GPU's timeline, but are not work."""
     on_host = [event for event in events if event.device_type().name == "CPU"]
-    names = {event.name() for event in on_host}
-    return on_host, [event for event in events if event.name() not in names]
+    labels = {event.name() for event in on_host if event.scope() == _USER_SCOPE}
+    work = (event for event in events if event.device_type().name != "CPU" and event.name() not in labels)
+    return covered((event.start_ns(), event.start_ns() + event.duration_ns()) for event in work) / 1e9
+
+
+def covered(spans: Iterable[tuple[float, float]]) -> float:
+    """The time in which at least one of them lasted."""
+    total: float = 0
+    reach: float = 0
+    for start, end in sorted(spans):
+        total, reach = total + max(0, end - max(start, reach)), max(reach, end)
+    return total
 
 
 def traces_of(folder: Path, worker: str) -> list[Path]:
@@ -73,7 +84,7 @@ def unmark_step(folder: Path, worker: str, step: int) -> None:
 
 
 def record_traces(
-    step: Callable[[], object], device: torch.device, settings: Json, folder: Path, worker: str
+    step: Callable[[], object], device: torch.device, settings: Profiler, folder: Path, worker: str
 ) -> profile:
     profiler, steps = scheduled_profiler(settings, device, folder, worker)
     with profiler:

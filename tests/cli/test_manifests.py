@@ -47,3 +47,26 @@ def test_objects_beside_the_profile_are_named_and_left_alone(tmp_path, as_list):
     (file := tmp_path / "p.yaml").write_text(yaml.safe_dump_all([{"items": objects}] if as_list else objects))
     done = submitted(file)
     assert json.loads(done.stdout) == objects[1] and "PersistentVolumeClaim with kubectl apply" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (HEAD.replace("ModelProfile", "Modelprofile"), "kind is Modelprofile, and must be ModelProfile"),
+        ("apiVersion: v1\nkind: ModelProfiles", "kind is ModelProfiles"),
+        (HEAD.replace("kind", "Kind"), "kind is missing"),
+        ("apiVersion: batch/v1\nkind: Job", "only Job"),
+        (HEAD + "spec: &loop [*loop]", "line 4 has an alias of something that it is itself a part of"),
+        (
+            HEAD + "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12)),
+            "its aliases repeat over 1,000,000 characters",
+        ),
+        (
+            HEAD + "a0: &a0 {x: 1}\n" + "".join(f"a{n + 1}: &a{n + 1} {{<<: [{f'*a{n}, ' * 9}]}}\n" for n in range(12)),
+            "its aliases repeat over 1,000,000 characters",
+        ),
+    ],
+)
+def test_a_manifest_that_cannot_be_used_is_refused_with_its_cause(tmp_path, content, words):
+    (file := tmp_path / "p.yaml").write_text(content)
+    assert words in submitted(file, expect=2).stderr

@@ -1,11 +1,9 @@
 """GPU workloads with one planted fault each, and their cured twins.
 
-`python tests/gpu/planted_faults.py FOLDER` records them all; tests/fixtures/h100 was made that way.
+`python tests/gpu/planted_faults.py NAME FOLDER` records one, such as `HostSync`, `HostSync-cured` or `training`.
 """
 
-import gzip
 import json
-import re
 import sys
 import time
 from pathlib import Path
@@ -144,11 +142,7 @@ def record(step, path, with_stack=False):
         for _ in range(4):
             step()
             profiler.step()
-    plain = path.with_suffix("")
-    profiler.export_chrome_trace(str(plain))
-    without_origin = re.sub(rb'"(traceName|host_name)": "[^"]*"', rb'"\1": ""', plain.read_bytes())
-    path.write_bytes(gzip.compress(without_origin, mtime=0))
-    plain.unlink()
+    profiler.export_chrome_trace(str(path))
     return {
         row.key: {"selfCpuUs": row.self_cpu_time_total, "selfGpuUs": row.self_device_time_total}
         for row in profiler.key_averages()
@@ -156,15 +150,10 @@ def record(step, path, with_stack=False):
     }
 
 
-def record_all(folder):
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, workload in FAULTS.items():
-        for cured in (False, True):
-            record(workload(cured), folder / f"{name}{'-cured' if cured else ''}.json.gz")
-            torch.cuda.empty_cache()
-    self_times = record(training(), folder / "training.json.gz", with_stack=True)
-    (folder / "training-key-averages.json").write_text(json.dumps(self_times, indent=1) + "\n")
-
-
 if __name__ == "__main__":
-    record_all(Path(sys.argv[1]))
+    name, folder = sys.argv[1], Path(sys.argv[2])
+    if name == "training":
+        self_times = record(training(), folder / "training.json.gz", with_stack=True)
+        (folder / "training-key-averages.json").write_text(json.dumps(self_times, indent=1) + "\n")
+    else:
+        record(FAULTS[name.removesuffix("-cured")](cured=name.endswith("-cured")), folder / f"{name}.json.gz")

@@ -1,10 +1,13 @@
+from dataclasses import replace
+
 import pytest
 
 from modelprofile.api.run import Request
 from modelprofile.api.spec import Spec
-from profiler_runner.leavings import Leavings
+from profiler_runner.node_output import NodeOutput
 from profiler_runner.publish import publish
-from profiler_runner.recorder.scratch import Ending, Scratch, save
+from profiler_runner.recorder.contract import Environment, Exit, HardwareSamples
+from profiler_runner.recorder.scratch import Scratch, save
 from tests.commands import factory
 
 
@@ -15,15 +18,12 @@ def publish_trace(tmp_path):
         scratch.traces.mkdir()
         (scratch.traces / "rank0.1.pt.trace.json").write_bytes(content)
         recording = scratch.new_recording(0, 1)
-        recording.environment = {"device": "Test GPU", "gpus": 1, "torchVersion": "2", "threads": 1}
-        recording.complete = True
-        for name, value in recorded.items():
-            setattr(recording, name, value)
-        scratch.save_recording(recording)
-        save(scratch.ending, Ending(0))
-        save(scratch.hardware, hardware or {"gpus": [], "cpu": []})
+        recording.environment, recording.complete = Environment("Test GPU", 1, "2", 1, "Calls"), True
+        scratch.save_recording(replace(recording, **recorded))
+        save(scratch.exit, Exit(0))
+        save(scratch.hardware, hardware or HardwareSamples([], []))
         spec = Spec.model_validate({"model": factory("linear")})
         request = Request.for_spec(spec, profile="p", run="r", scratch=tmp_path, output=str(tmp_path / "out"))
-        return publish(request, [Leavings(tmp_path, 0)])[0]
+        return publish(request, [NodeOutput(tmp_path, 0)])[0]
 
     return publish_trace

@@ -3,6 +3,7 @@
 import pytest
 
 from profiler_runner.recorder import benchmark
+from profiler_runner.recorder.contract import Benchmark
 
 
 @pytest.fixture
@@ -15,7 +16,7 @@ def measure(monkeypatch):
             now[0] += seconds_of_call(calls[0])
 
         monkeypatch.setattr(benchmark, "perf_counter", lambda: now[0])
-        timings, warmup_calls = benchmark.measure(call, {"requests": requests} if requests else {"durationSeconds": 3})
+        timings, warmup_calls = benchmark.measure(call, Benchmark(requests=requests))
         return timings.describe(8, warmup_calls)
 
     return measure
@@ -24,16 +25,16 @@ def measure(monkeypatch):
 @pytest.mark.parametrize(("slow_calls", "slow_seconds"), [(20, 0.5), (20, 0.011), (100, 0.03)])
 def test_slow_first_calls_stay_out_of_the_figures(measure, slow_calls, slow_seconds):
     result = measure(lambda call: slow_seconds if call <= slow_calls else 0.01)
-    assert result["latencyMs"]["max"] == pytest.approx(10)
-    assert result["throughput"] == pytest.approx(800) and result["stable"]
+    assert result.latency_ms.max == pytest.approx(10)
+    assert result.throughput == pytest.approx(800) and result.stable
 
 
 def test_timings_that_never_settle_are_marked(measure):
-    assert not measure(lambda call: 0.01 * 1.004**call)["stable"]
+    assert not measure(lambda call: 0.01 * 1.004**call).stable
 
 
 def test_percentiles_interpolate_as_numpy_does(measure):
-    latency = measure(lambda call: (call % 100 + 1) / 1000, requests=100)["latencyMs"]
-    assert [latency[name] for name in ("min", "p50", "p99", "max", "mean")] == pytest.approx(
+    latency = measure(lambda call: (call % 100 + 1) / 1000, requests=100).latency_ms
+    assert [getattr(latency, name) for name in ("min", "p50", "p99", "max", "mean")] == pytest.approx(
         [1, 50.5, 99.01, 100, 50.5]
     )

@@ -75,6 +75,38 @@ def test_ranges_files_and_names_reach_the_model_at_the_batch_size(tmp_path):
     assert run(tmp_path, model=model)["benchmark"]["batchSize"] == 5
 
 
+@pytest.mark.parametrize(
+    ("name", "inputs"),
+    [
+        (
+            "TakesDictionary",
+            [{"name": "user", "dtype": "int64", "shape": [3]}, {"name": "dense", "shape": [3, 8]}],
+        ),
+        ("TakesList", [{"shape": [5, 16]}] * 3),
+    ],
+)
+def test_a_dictionary_or_a_list_is_profiled_and_tuned(tmp_path, name, inputs):
+    model = factory(name, [each | {"partOf": "batch"} for each in inputs])
+    report = run(tmp_path, "--tune", model=model, tuning={"batchSizes": [6]}, env={"PATH": "", "OMP_NUM_THREADS": "1"})
+    rows = report["tuning"]["candidates"]
+    assert report["benchmark"]["batchSize"] == 3 and all(row["speedup"] for row in rows)
+    assert rows[1]["name"] == "bfloat16" and rows[1]["outputError"] > 0 and rows[-1]["batchSize"] == 6
+
+
+def test_an_onnx_file_is_named_for_what_it_is(tmp_path):
+    (tmp_path / "model.pt").write_bytes(b"\x08\x0a\x12\x07pytorch\x1a\x062.13.0:\x00")
+    failure = failure_of(tmp_path, {"path": "model.pt", "inputs": INPUTS})
+    assert failure["reason"] == "ModelLoadFailed" and "is an ONNX model" in failure["message"]
+
+
+def test_a_program_from_a_gpu_is_not_told_to_do_without_one(tmp_path):
+    torch.export.save(torch.export.export(torch.nn.Linear(16, 4), (torch.randn(3, 16),)), tmp_path / "cpu.pt2")
+    with zipfile.ZipFile(tmp_path / "cpu.pt2") as ours, zipfile.ZipFile(tmp_path / "gpu.pt2", "w") as theirs:
+        for name in ours.namelist():
+            theirs.writestr(name, re.sub(rb'("type": ?)"cpu"', rb'\1"cuda"', ours.read(name)))
+    assert "was exported on a GPU" in failure_of(tmp_path, {"path": "gpu.pt2"})["message"]
+
+
 def test_throughput_of_concurrent_callers_is_measured(tmp_path):
     benchmark = run(tmp_path, model=factory("sleeping", seconds=0.02), benchmark={"concurrency": 4, "requests": 42})[
         "benchmark"

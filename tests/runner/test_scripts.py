@@ -17,7 +17,7 @@ def calls(worker, operator):
     return sum(row["calls"] for row in worker["operators"] if row["name"] == operator)
 
 
-def test_steps_are_optimizer_steps_and_the_script_is_stopped_cleanly(tmp_path):
+def test_steps_are_optimizer_steps(tmp_path):
     schedule = {"wait": 1, "active": 2, "repeat": 2}
     report = profile(tmp_path, "training", "accumulate=3", script={"batchSize": 12}, profiler=schedule)
     (worker,), benchmark = report["workers"], report["benchmark"]
@@ -25,7 +25,7 @@ def test_steps_are_optimizer_steps_and_the_script_is_stopped_cleanly(tmp_path):
     assert ([step["step"] for step in worker["steps"]], calls(worker, "aten::linear")) == ([2, 3, 6, 7], 4 * 3)
     assert benchmark["calls"] == 10 and benchmark["latencyMs"]["min"] >= 15
     assert benchmark["throughput"] == pytest.approx(12_000 / benchmark["latencyMs"]["mean"])
-    assert "cleaned up" in log(tmp_path) and "Traceback" not in log(tmp_path)
+    assert report["environment"]["counted"] == "SGD (68 weights)" and "Traceback" not in log(tmp_path)
 
 
 def test_a_module_keeps_its_own_sitecustomize_and_may_run_to_the_end(tmp_path):
@@ -36,9 +36,44 @@ def test_a_module_keeps_its_own_sitecustomize_and_may_run_to_the_end(tmp_path):
     assert "site was customised" in log(tmp_path) and "trained to the end" in log(tmp_path)
 
 
-def test_a_shell_does_not_go_on_as_if_the_script_had_finished(tmp_path):
-    report = run(tmp_path, script={"command": ["sh", "-c", f"python {SCRIPT} training && touch uploaded"]})
-    assert report["workers"] and "cleaned up" in log(tmp_path) and not (tmp_path / "uploaded").exists()
+@pytest.mark.parametrize(
+    ("arguments", "counted", "linears_a_step"),
+    [
+        ("stepping_in_backward", "SGD (4 weights)", 1),
+        ("recomputing", "Linear (68 weights)", 2),
+        ("calling_forward", "Recurrent (272 weights)", 4),
+        ("small_module_first", "Recurrent (272 weights)", 9),
+        ("small_module_first seconds=1.6", "Recurrent (272 weights)", 9),
+        ("thread_for_each_request", "Linear (68 weights)", 1),
+        ("compiled_step", "SGD (68 weights)", 1),
+    ],
+)
+def test_the_real_step_is_counted_and_traced(tmp_path, arguments, counted, linears_a_step):
+    report = profile(tmp_path, *arguments.split(), benchmark={"durationSeconds": 3 if "=" in arguments else 0.5})
+    (worker,) = report["workers"]
+    assert report["environment"]["counted"] == counted
+    assert (len(worker["steps"]), calls(worker, "aten::linear")) == (3, 3 * linears_a_step)
+
+
+def test_a_slow_import_is_not_taken_for_the_work(tmp_path):
+    report = profile(tmp_path, "slow_import", profiler={"withStack": True})
+    assert report["environment"]["stepSource"] == "Optimizer" and "Traceback" not in log(tmp_path)
+
+
+def test_steps_outlive_os_exit(tmp_path):
+    report = profile(tmp_path, "exiting_abruptly")
+    assert report["benchmark"]["calls"] + report["benchmark"]["warmupCalls"] == 12
+
+
+def test_an_error_of_ours_is_a_note_and_the_script_goes_on(tmp_path):
+    report = profile(tmp_path, "breaking_the_recorder", script={"runToEnd": True})
+    assert "a fault of ours" in report["notes"][0] and "UnicodeDecodeError" in report["notes"][0]
+    assert "trained to the end" in log(tmp_path) and report["benchmark"]["calls"] == 10
+
+
+def test_our_profiler_makes_way_for_one_that_the_script_starts(tmp_path):
+    report = profile(tmp_path, "starting_an_old_profiler_late", script={"runToEnd": True})
+    assert "only one profiler" in report["notes"][0] and "aten::addmm" in log(tmp_path)
 
 
 def test_without_an_optimizer_steps_are_forward_calls_and_loader_workers_are_no_ranks(tmp_path):

@@ -171,3 +171,30 @@ def filling_the_gpu():
 
 def ignoring_the_gpu():
     return lambda _: torch.ones(8).sum()
+
+
+class TakesDictionary(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.users, self.layer = torch.nn.Embedding(100, 8), linear()
+
+    def forward(self, batch):
+        return self.layer(torch.cat([self.users(batch["user"]), batch["dense"]], dim=1))
+
+
+class TakesList(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = linear()
+
+    def forward(self, rows):
+        return [{"scores": self.layer(row)} for row in rows]
+
+
+class MakesPositions(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = linear()
+
+    def forward(self, values):
+        return self.layer(values + torch.arange(16, device=values.device))

@@ -5,11 +5,13 @@ import multiprocessing
 import os
 import pickle
 import sys
+import threading
 import time
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import torch
+import torch.utils.checkpoint
 from torch.utils.data import DataLoader
 
 
@@ -51,8 +53,125 @@ def threads():
             time.sleep(0.005)
 
     with ThreadPoolExecutor(2) as pool:
-        for future in as_completed([pool.submit(serve), pool.submit(serve)]):
-            os._exit(0 if isinstance(future.exception(), SystemExit) else 1)
+        pool.submit(serve)
+        pool.submit(serve)
+
+
+def thread_for_each_request():
+    model = torch.nn.Linear(16, 4)
+    model(torch.randn(4, 16))
+    while True:
+        threading.Thread(target=model, args=(torch.randn(4, 16),)).start()
+        time.sleep(0.005)
+
+
+def stepping_in_backward():
+    model = torch.nn.Linear(16, 4)
+    optimizers = {weight: torch.optim.SGD([weight]) for weight in model.parameters()}
+    for weight in optimizers:
+        weight.register_post_accumulate_grad_hook(lambda weight: optimizers[weight].step())
+    while True:
+        model(torch.randn(4, 16)).sum().backward()
+
+
+def recomputing():
+    model = torch.nn.Linear(16, 4)
+    while True:
+        inputs = torch.randn(4, 16, requires_grad=True)
+        torch.utils.checkpoint.checkpoint(model, inputs, use_reentrant=True).sum().backward()
+
+
+class Recurrent(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.cell = torch.nn.Linear(16, 16)
+
+    def forward(self, state):
+        for _ in range(4):
+            state = self.cell(state)
+        return state
+
+
+def calling_forward():
+    model = Recurrent()
+    while True:
+        model.forward(torch.randn(4, 16))
+
+
+def small_module_first(seconds=0):
+    small, large, began = torch.nn.Linear(16, 4), Recurrent(), time.monotonic()
+    while time.monotonic() < began + float(seconds):
+        small(torch.randn(4, 16))
+        time.sleep(0.2)
+    while True:
+        for _ in range(5):
+            small(torch.randn(4, 16))
+        large(torch.randn(4, 16))
+        time.sleep(0.01)
+
+
+def compiled_step():
+    model = torch.nn.Linear(16, 4)
+    optimizer = torch.optim.SGD(model.parameters())
+
+    @torch.compile(backend="eager")
+    def step(inputs):
+        model(inputs).sum().backward()
+        optimizer.step()
+
+    while True:
+        step(torch.randn(4, 16))
+
+
+def exiting_abruptly():
+    training(steps=12)
+    os._exit(0)
+
+
+def slow_import():
+    Path("slow.py").write_text("import time, torch\nfor _ in range(450): time.sleep(0.01); torch.ones(300, 300).sin()")
+    sys.path.append(".")
+    __import__("slow")
+    training()
+
+
+def breaking_the_recorder():
+    """Its export is the one thing that fails."""
+    torch.profiler.profile.export_chrome_trace = lambda *_: b"\xff".decode()
+    training(steps=30)
+
+
+def starting_an_old_profiler_late():
+    model = torch.nn.Linear(16, 4)
+    optimizer = torch.optim.SGD(model.parameters())
+    while not torch.autograd._profiler_enabled():
+        optimizer.step()
+    with torch.autograd.profiler.profile() as profiler:
+        model(torch.randn(4, 16))
+    print(profiler.key_averages().table())
+
+
+def on_the_gpu():
+    torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)))
+    model = torch.nn.Linear(16, 4).to("cuda")
+    if "RANK" in os.environ:
+        torch.distributed.init_process_group("nccl")
+        model = torch.nn.parallel.DistributedDataParallel(model)
+    optimizer = torch.optim.SGD(model.parameters())
+    while True:
+        model(torch.randn(4, 16, device="cuda")).sum().backward()
+        optimizer.step()
+        time.sleep(0.005)
+
+
+def replaying_a_graph():
+    matrix, graph = torch.randn(512, 512, device="cuda"), torch.cuda.CUDAGraph()
+    matrix.mm(matrix)
+    with torch.cuda.graph(graph):
+        matrix.mm(matrix)
+    while True:
+        graph.replay()
+        time.sleep(0.02)
 
 
 def old_profiler():

@@ -28,14 +28,17 @@ def gpu_throttled(report: Report) -> Finding | None:
     share, gpu = max(slowed, key=lambda pair: pair[0], default=(0, None))
     if not gpu or share < WORTH_FIXING:
         return None
+    limit = ""
+    if "PowerCap" in gpu.throttle_reasons and gpu.power_limit_watts and gpu.default_power_limit_watts:
+        limit = f" Its power limit is set to {gpu.power_limit_watts:.0f} W, of {gpu.default_power_limit_watts:.0f} W."
     return Finding(
         id="GpuThrottled",
         step_share=share,
         confidence="Medium",
         evidence=f"GPU {gpu.index} on node {gpu.node} ran at {gpu.sm_clock_mhz:.0f} of {gpu.max_sm_clock_mhz:.0f} MHz, "
-        f"held back by {' and '.join(gpu.throttle_reasons)} in {gpu.throttled_share:.0%} of samples.",
+        f"held back by {' and '.join(gpu.throttle_reasons)} in {gpu.throttled_share:.0%} of samples.{limit}",
         fix="Ask the node's owner to check its cooling and power limit (nvidia-smi -q -d PERFORMANCE), or use "
-        "another node. A GPU at its full rated power has no more to give.",
+        "another node.",
     )
 
 

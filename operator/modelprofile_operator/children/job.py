@@ -123,7 +123,7 @@ def _fs_group(spec: Spec, output_is_ours: bool) -> int | None:
 def _profile_container(spec: Spec, config: Config, mounts: list[Body]) -> Body:
     resources = _resources(spec)
     variables = security.identity_environment(_HOME)
-    variables |= {"NVIDIA_DRIVER_CAPABILITIES": "compute,utility"} if spec.gpus else NO_GPUS
+    variables |= {} if spec.gpus else NO_GPUS
     if "cpu" in resources["limits"]:
         # torch would start a thread for each core of the node, and be throttled.
         threads = str(max(1, int(parse_quantity(resources["limits"]["cpu"]))))

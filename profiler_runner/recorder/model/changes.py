@@ -1,5 +1,6 @@
 """Ways to run a model faster, as Python source. This very source is measured, so what we print is what works."""
 
+import inspect
 import os
 import shutil
 import textwrap
@@ -8,25 +9,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch.utils._pytree import tree_leaves
 
+from .cuda_graph import as_cuda_graph
 from .workload import Workload
 
-_CAPTURE = """
-# Needs inputs of these shapes; each call overwrites the result of the last.
-eager, static = run, [tensor.clone() for tensor in inputs]
-side, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
-side.wait_stream(torch.cuda.current_stream())
-with torch.no_grad(), torch.cuda.stream(side):
-    for _ in range(25):
-        eager(*static)
-with torch.no_grad(), torch.cuda.graph(graph, stream=side):
-    result = eager(*static)
-
-def run(*inputs):
-    for target, tensor in zip(static, inputs):
-        target.copy_(tensor)
-    graph.replay()
-    return result"""
+_CAPTURE = f"{inspect.getsource(as_cuda_graph)}\nrun = as_cuda_graph(run, inputs)"
 
 
 @dataclass(frozen=True)
@@ -57,9 +45,10 @@ def applicable_changes(workload: Workload) -> list[Change]:
     is_module, is_script = isinstance(model, torch.nn.Module), isinstance(model, torch.jit.ScriptModule)
     weights = list(model.parameters()) if is_module else []
     is_ampere = on_gpu and torch.cuda.get_device_capability()[0] >= 8
-    is_float32 = "precision" not in workload.settings and all(
-        each.dtype != torch.bfloat16 and each.dtype != torch.float16 for each in weights
-    )
+    dtypes, is_as_saved = {each.dtype for each in weights}, workload.settings.precision is None
+    is_float32 = is_as_saved and not dtypes & {torch.bfloat16, torch.float16}
+    # Before Ampere, bfloat16 is emulated, without Tensor Cores.
+    is_emulated = is_as_saved and torch.bfloat16 in dtypes and not is_ampere
     has_convolutions, is_one_call = any(each.dim() == 4 for each in weights), not workload.generation
     can_freeze = is_script and not workload.is_training
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -70,7 +59,7 @@ def applicable_changes(workload: Workload) -> list[Change]:
         (is_float32 and is_ampere, precision_change("tf32", workload)),
         (is_float32 and (is_ampere or not on_gpu), precision_change("bfloat16", workload)),
         # Training in float16 needs loss scaling, which is more than a few lines.
-        (is_float32 and on_gpu and not workload.is_training, precision_change("float16", workload)),
+        ((is_float32 or is_emulated) and on_gpu and not workload.is_training, precision_change("float16", workload)),
         (has_convolutions, Change("channels-last", "layout", f"model = model.to({channels_last})", "", channels_last)),
         (has_convolutions and on_gpu, Change("cudnn-autotune", "cudnn", "torch.backends.cudnn.benchmark = True")),
         (can_freeze, Change("freeze", "compiler", freeze)),
@@ -95,17 +84,13 @@ def applicable_changes(workload: Workload) -> list[Change]:
 
 def own_changes(workload: Workload) -> list[Change]:
     """What the spec itself asks for."""
-    return [precision_change(workload.settings["precision"], workload)] if "precision" in workload.settings else []
+    return [precision_change(workload.settings.precision, workload)] if workload.settings.precision else []
 
 
 def write_source(workload: Workload, changes: list[Change], inputs: list[Any]) -> str:
     arguments = workload.inputs.arguments
-    body = []
-    for argument, value in zip(arguments, inputs, strict=True):
-        if isinstance(value, torch.Tensor) and value.is_floating_point():
-            conversions = [change.float_input or (change.image_input if value.dim() == 4 else "") for change in changes]
-            if any(conversions):
-                body.append(f"{argument.name} = {argument.name}.to({', '.join(filter(None, conversions))})")
+    converted = [_converted(each.name, value, changes) for each, value in zip(arguments, inputs, strict=True)]
+    body = [f"{each.name} = {new}" for each, new in zip(arguments, converted, strict=True) if new != each.name]
     passed = [each.name for each in arguments if not each.by_name]
     passed += [f"{each.name}={each.name}" for each in arguments if each.by_name]
     passed += [f"{name}={value!r}" for name, value in workload.generation.items()]
@@ -116,6 +101,20 @@ def write_source(workload: Workload, changes: list[Change], inputs: list[Any]) -
     setup = "\n".join(change.setup for change in changes if change.setup)
     wrappers = (change.wrapper.strip() for change in changes)
     return "\n\n".join(filter(None, ("import torch", setup, function, *wrappers))) + "\n"
+
+
+def _converted(name: str, value: Any, changes: list[Change]) -> str:
+    """An expression for the input `name` as the changed model needs it."""
+    if isinstance(value, torch.Tensor):
+        conversions = [change.float_input or (change.image_input if value.dim() == 4 else "") for change in changes]
+        is_converted = value.is_floating_point() and any(conversions)
+        return f"{name}.to({', '.join(filter(None, conversions))})" if is_converted else name
+    # A list may have another length at the next call, so its tensors are not spelt out. Their layout is left alone.
+    dtype = next((change.float_input for change in changes if change.float_input), None)
+    if not dtype or not any(isinstance(leaf, torch.Tensor) and leaf.is_floating_point() for leaf in tree_leaves(value)):
+        return name
+    convert = f"lambda tensor: tensor.to({dtype}) if tensor.is_floating_point() else tensor"
+    return f"torch.utils._pytree.tree_map_only(torch.Tensor, {convert}, {name})"
 
 
 def apply_source(source: str, model: Any, inputs: list[Any]) -> Callable[..., Any]:

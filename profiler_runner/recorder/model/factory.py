@@ -8,27 +8,27 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from ..contract import Model, Reason
 from ..failure import failing_as
-from ..scratch import Json
 from .tensor_files import read_tensors
 
 # Training wrappers put these before every key.
 _WRAPPER_PREFIXES = ("module.", "_orig_mod.", "model.")
 
 
-def call_factory(settings: Json) -> Any:
-    source, _, attribute = settings["factory"].rpartition(":")
+def call_factory(settings: Model) -> Any:
+    source, _, attribute = str(settings.factory).rpartition(":")
     remedy = "Correct model.factory or model.kwargs, or set an image that has what the code imports."
-    with failing_as("ModelLoadFailed", f"The factory {settings['factory']} failed", remedy):
+    with failing_as(Reason.MODEL_LOAD_FAILED, f"The factory {settings.factory} failed", remedy):
         module = _import_file(Path(source)) if source.endswith(".py") else importlib.import_module(source)
         factory: Any = reduce(getattr, attribute.split("."), module)
-        model = factory(**settings.get("kwargs", {}))
+        model = factory(**settings.kwargs or {})
         if not callable(model):
             raise TypeError(f"it returned {type(model).__name__}, which is not a model")
-    if "weights" in settings:
+    if settings.weights:
         remedy = "model.weights needs this model's state dict, from torch.save or as safetensors."
-        with failing_as("ModelLoadFailed", f"{settings['weights']} does not fit the factory's model", remedy):
-            model.load_state_dict(_state_dict(read_tensors(settings["weights"]), set(model.state_dict())))
+        with failing_as(Reason.MODEL_LOAD_FAILED, f"{settings.weights} does not fit the factory's model", remedy):
+            model.load_state_dict(_state_dict(read_tensors(settings.weights), set(model.state_dict())))
     return model
 
 

@@ -8,9 +8,10 @@ from torch.nn.parallel import DistributedDataParallel
 
 from ..agreement import among_ranks
 from ..benchmark import measure, time_calls, warm_up
-from ..device import choose_device, describe_device, peak_memory_mib, reset_peak_memory, synchronise
-from ..scratch import Plan, Recording, Scratch
-from ..tracing import host_and_gpu_events, record_traces
+from ..contract import Plan, Recording
+from ..device import choose_device, describe_device, peak_memory_mib, reset_peak_memory, synchronise, why_no_gpu
+from ..scratch import Scratch
+from ..tracing import gpu_busy_seconds, record_traces
 from .changes import apply_source, own_changes, write_source
 from .cores import time_handover, time_on_one_thread
 from .steps import TrainingStep, made_up_loss, make_step, time_concurrently, time_generation, time_phases, waiting
@@ -27,14 +28,12 @@ def measure_and_trace(scratch: Scratch, plan: Plan, recording: Recording, local_
 
     device = choose_device(plan, local_rank or 0)
     if plan.gpus and device.type == "cpu":
-        say("No GPU is available here, so this profile is of the CPU.")
-    describe_device(recording, device, plan, "Calls")
-    assert recording.environment
-    source = next(plan.model[key] for key in ("path", "factory", "huggingFace") if key in plan.model)
-    say(f"Loading {source} on {recording.environment['device']}")
+        say(f"No GPU is available here ({why_no_gpu()}), so this profile is of the CPU.")
+    environment = describe_device(recording, device, plan, "Calls")
+    say(f"Loading {plan.model.path or plan.model.factory or plan.model.hugging_face} on {environment.device}")
     workload = load_workload(plan, device)
-    concurrency = plan.benchmark["concurrency"]
-    recording.environment["workload"] = workload.describe() + (f", {concurrency} at once" if concurrency > 1 else "")
+    concurrency = plan.benchmark.concurrency
+    environment.workload = workload.describe() + (f", {concurrency} at once" if concurrency > 1 else "")
 
     with workload.blaming_inputs():
         inputs = workload.inputs.make()
@@ -59,21 +58,23 @@ def measure_and_trace(scratch: Scratch, plan: Plan, recording: Recording, local_
         timings, warmup_calls = measure(waiting(step, device), plan.benchmark, among_ranks("benchmark"))
     recording.marks = timings.marks()
     recording.benchmark = result = timings.describe(workload.inputs.batch_size, warmup_calls)
-    result |= {"firstCallMs": first_call_ms, "peakMemoryMiB": peak_memory_mib(device), "concurrency": concurrency}
+    result.first_call_ms, result.concurrency = first_call_ms, concurrency
+    result.peak_memory_mi_b, p50 = peak_memory_mib(device), result.latency_ms.p50
     if threads_cooperate:
-        result["handoverUs"] = [*handovers, time_handover()]
+        result.handover_us = [*handovers, time_handover()]
     if isinstance(step, TrainingStep):
-        result["training"] = time_phases(step, device)
+        result.training = time_phases(step, device)
     if workload.generation:
-        result["generation"] = time_generation(workload, step, result["throughput"])
+        result.generation = time_generation(workload, step, result.throughput or 0)
 
-    say(f"p50 is {result['latencyMs']['p50']:.3f} ms over {result['calls']} calls; tracing")
+    say(f"p50 is {p50:.3f} ms over {result.calls} calls; tracing")
     profiler = record_traces(step, device, plan.profiler, scratch.traces, recording.worker)
     if threads_cooperate:  # Last, since a fork leaves this process with page faults too.
-        result["oneThreadMs"] = time_on_one_thread(step, first_call_ms, result["latencyMs"]["p50"])
-    if plan.tuning["enabled"] and device.type == "cuda":
-        busy_us = sum(event.duration_ns() for event in host_and_gpu_events(profiler)[1]) / 1000
-        recording.gpu_busy_share = busy_us / plan.profiler["active"] / 1000 / result["latencyMs"]["p50"]
+        result.one_thread_ms = time_on_one_thread(step, first_call_ms, p50)
+    if plan.tuning.enabled and device.type == "cuda":
+        assert profiler.profiler and profiler.profiler.kineto_results
+        busy_ms = 1000 * gpu_busy_seconds(profiler.profiler.kineto_results.events())
+        recording.gpu_busy_share = busy_ms / plan.profiler.active / p50
     if local_rank is not None:
         distributed.barrier()  # A rank that left early would break the connections of those still exporting.
 

@@ -14,9 +14,9 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 from ..benchmark import Call, Timings, extent, time_calls
+from ..contract import Benchmark, GenerationResult, Reason, TrainingPhases
 from ..device import synchronise
 from ..failure import RecordingError
-from ..scratch import Json
 from .hugging_face import TokenClock
 from .workload import Workload
 
@@ -30,7 +30,7 @@ def output_tensors(output: Any) -> list[torch.Tensor]:
 def made_up_loss(output: Any) -> torch.Tensor:
     terms = [each.float().square().mean() for each in output_tensors(output) if each.requires_grad]
     if not terms:
-        raise RecordingError("WorkloadFailed", "No output depends on a trainable weight. Set mode to Inference.")
+        raise RecordingError(Reason.WORKLOAD_FAILED, "No output depends on a trainable weight. Set mode to Inference.")
     return sum(terms[1:], terms[0])
 
 
@@ -38,13 +38,9 @@ class TrainingStep:
     def __init__(self, workload: Workload, forward: Call) -> None:
         weights = [each for each in getattr(workload.model, "parameters", list)() if each.requires_grad]
         if not weights:
-            raise RecordingError("WorkloadFailed", "The model has no trainable weights. Set mode to Inference.")
+            raise RecordingError(Reason.WORKLOAD_FAILED, "The model has no trainable weights. Set mode to Inference.")
         # So small a rate that the made-up loss cannot drive the weights to infinity.
-        kind = (
-            torch.optim.AdamW
-            if workload.settings.get("optimizer") == "AdamW"
-            else partial(torch.optim.SGD, momentum=0.9)
-        )
+        kind = torch.optim.AdamW if workload.settings.optimizer == "AdamW" else partial(torch.optim.SGD, momentum=0.9)
         self._optimizer, self._forward = kind(weights, lr=1e-7), forward
 
     def __call__(self, after_phase: Call = lambda: None) -> None:
@@ -72,7 +68,7 @@ def waiting(step: Call, device: torch.device, wait: Call = torch.cuda.synchroniz
     return step_and_wait if device.type == "cuda" else step
 
 
-def time_phases(step: TrainingStep, device: torch.device) -> Json:
+def time_phases(step: TrainingStep, device: torch.device) -> TrainingPhases:
     marks = [time.perf_counter()]
 
     def mark() -> None:
@@ -82,10 +78,10 @@ def time_phases(step: TrainingStep, device: torch.device) -> Json:
     for _ in range(_PHASE_STEPS):
         step(mark)
     spans = [1000 * (end - start) for start, end in itertools.pairwise(marks)]
-    return {name: statistics.median(spans[at::3]) for at, name in enumerate(("forwardMs", "backwardMs", "optimizerMs"))}
+    return TrainingPhases(*(statistics.median(spans[phase::3]) for phase in range(3)))
 
 
-def time_generation(workload: Workload, step: Call, throughput: float) -> Json:
+def time_generation(workload: Workload, step: Call, throughput: float) -> GenerationResult:
     """In calls of their own, since streaming tokens makes the host wait for each."""
     generate, firsts = workload.model.generate, []
     for _ in range(5):
@@ -96,15 +92,11 @@ def time_generation(workload: Workload, step: Call, throughput: float) -> Json:
         firsts.append(1000 * clock.seconds[1])
     del workload.model.generate
     tokens = workload.generation["max_new_tokens"]
-    return {
-        "newTokens": tokens,
-        "timeToFirstTokenMs": statistics.median(firsts),
-        "tokensPerSecond": tokens * throughput,
-    }
+    return GenerationResult(tokens, statistics.median(firsts), tokens * throughput)
 
 
-def time_concurrently(step: Call, device: torch.device, benchmark: Json) -> Timings:
-    threads, (calls, seconds) = benchmark["concurrency"], extent(benchmark)
+def time_concurrently(step: Call, device: torch.device, benchmark: Benchmark) -> Timings:
+    threads, (calls, seconds) = benchmark.concurrency, extent(benchmark)
     together = threading.Barrier(threads)
 
     def client(number: int) -> tuple[Timings | None, float]:

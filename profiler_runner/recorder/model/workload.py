@@ -8,11 +8,12 @@ from typing import Any
 
 import torch
 
+from ..contract import Model, Plan, Reason
 from ..failure import RecordingError, failing_as
-from ..scratch import Json, Plan
 from . import hugging_face
+from .arguments import described_arguments, example_arguments
 from .factory import call_factory
-from .inputs import Inputs, described_arguments, example_arguments
+from .inputs import Inputs
 from .saved import load_saved
 
 
@@ -21,13 +22,13 @@ class Workload:
     model: Any
     inputs: Inputs
     device: torch.device
-    settings: Json
-    generation: Json = field(default_factory=dict)
+    settings: Model
+    generation: dict[str, Any] = field(default_factory=dict)
     """Arguments of generate(), when that is what is timed."""
 
     @property
     def is_training(self) -> bool:
-        return bool(self.settings["mode"] == "Training")
+        return self.settings.mode == "Training"
 
     @property
     def can_convert_weights(self) -> bool:
@@ -37,7 +38,7 @@ class Workload:
 
     def describe(self) -> str:
         tokens = f", {self.generation['max_new_tokens']} new tokens" if self.generation else ""
-        return f"{self.settings['mode']} on {self.inputs.describe()}{tokens}"
+        return f"{self.settings.mode} on {self.inputs.describe()}{tokens}"
 
     def set_training(self, training: bool) -> None:
         with contextlib.suppress(NotImplementedError):  # An exported program keeps the mode that it was exported in.
@@ -47,7 +48,7 @@ class Workload:
     @contextlib.contextmanager
     def blaming_inputs(self) -> Iterator[None]:
         rejected = f"The model rejected its inputs ({self.inputs.describe()})"
-        with failing_as("InvalidInput", rejected, "Correct their number, order, dtype or shape."):
+        with failing_as(Reason.INVALID_INPUT, rejected, "Correct their number, order, dtype or shape."):
             yield
 
 
@@ -55,25 +56,23 @@ def load_workload(plan: Plan, device: torch.device) -> Workload:
     settings, examples = plan.model, None
     sys.path.insert(0, plan.base)
     torch.manual_seed(0)
-    if "path" in settings:
-        model, examples = load_saved(settings["path"], device)
+    if settings.path:
+        model, examples = load_saved(settings.path, device)
     else:
-        model = call_factory(settings) if "factory" in settings else hugging_face.load_pretrained(settings)
-    with failing_as("InvalidInput", "The inputs could not be made", "Correct model.inputs."):
-        if "inputs" in settings or "huggingFace" in settings:
-            arguments = described_arguments(
-                settings.get("inputs") or hugging_face.suitable_inputs(model, settings), model
-            )
+        model = call_factory(settings) if settings.factory else hugging_face.load_pretrained(settings)
+    with failing_as(Reason.INVALID_INPUT, "The inputs could not be made", "Correct model.inputs."):
+        if settings.inputs or settings.hugging_face:
+            arguments = described_arguments(settings.inputs or hugging_face.suitable_inputs(model, settings), model)
         elif examples:
             arguments = example_arguments(*examples)
         else:
-            raise RecordingError("InvalidSpec", f"{settings['path']} has no example inputs. Set model.inputs.")
-    generation = hugging_face.generation_options(model, settings) if "generate" in settings else {}
-    workload = Workload(model, Inputs(arguments, settings.get("batchSize"), device), device, settings, generation)
-    with failing_as("ModelLoadFailed", f"The model could not be moved to {device}", "See the log."):
+            raise RecordingError(Reason.INVALID_SPEC, f"{settings.path} has no example inputs. Set model.inputs.")
+    generation = hugging_face.generation_options(model, settings.generate) if settings.generate else {}
+    workload = Workload(model, Inputs(arguments, settings.batch_size, device), device, settings, generation)
+    with failing_as(Reason.MODEL_LOAD_FAILED, f"The model could not be moved to {device}", "See the log."):
         # Converted on the way, since it may not fit as saved.
-        if workload.can_convert_weights and settings.get("precision") in ("bfloat16", "float16"):
-            workload.model = model.to(device, getattr(torch, settings["precision"]))
+        if workload.can_convert_weights and settings.precision in ("bfloat16", "float16"):
+            workload.model = model.to(device, getattr(torch, str(settings.precision)))
         elif isinstance(model, torch.nn.Module):
             workload.model = model.to(device)
     workload.set_training(workload.is_training)

@@ -1,21 +1,20 @@
-"""Connects the tracker to torch, once torch has been imported."""
+"""Connects the watchers to torch, once torch has been imported."""
 
 import atexit
-import faulthandler
+import contextlib
 import multiprocessing.util
-import os
-import signal
 import sys
 import threading
 from types import TracebackType
 
-from ..roster import enrol
 from ..scratch import Scratch
-from .boundaries import watch_forward_calls, watch_optimizers
-from .loaders import watch_loaders
+from .loaders import LoaderWatcher
+from .modules import ModuleWatcher
+from .optimizers import OptimizerWatcher
 from .own_profiler import watch_profilers
+from .stages import Stages
 from .tracker import Tracker
-from .window import watch_for_window
+from .window import WindowWatcher
 
 _LAUNCHERS = ("torch.distributed.run", "torch.distributed.launch")
 
@@ -23,34 +22,39 @@ _LAUNCHERS = ("torch.distributed.run", "torch.distributed.launch")
 def attach() -> None:
     scratch = Scratch()
     tracker = Tracker(scratch, scratch.read_plan())
-    wanted = tracker.plan.script["steps"]
-    if wanted in ("Auto", "Optimizer"):
-        watch_optimizers(tracker)
-    if wanted in ("Auto", "Forward"):
-        watch_forward_calls(tracker)
-    if threading.current_thread() is threading.main_thread():
-        # On a timeout, the log shows where the script was.
-        faulthandler.register(signal.SIGTERM, chain=True)
-        if wanted in ("Auto", "Window"):
-            watch_for_window(tracker)
-    watch_loaders(tracker)
-    watch_profilers(tracker)
+    tracker.guarded(_watch_steps)(tracker)
+    _watch_the_end(tracker)
 
-    earlier_hook = sys.excepthook
+
+def _watch_steps(tracker: Tracker) -> None:
+    loaders, wanted = LoaderWatcher(), tracker.script.steps
+    stages = Stages(tracker, loaders)
+    optimizers = OptimizerWatcher(tracker, stages)
+    modules = ModuleWatcher(tracker, stages, lambda: optimizers.has_optimizer)
+    loaders.install()
+    watch_profilers(tracker, stages)
+    if wanted in ("Auto", "Optimizer"):
+        optimizers.install()
+    if wanted in ("Auto", "Forward"):
+        modules.install()
+    if wanted in ("Auto", "Window") and threading.current_thread() is threading.main_thread():
+        # A script that builds a module will have steps, and a profiler that ran before them would slow them.
+        WindowWatcher(tracker, lambda: optimizers.has_optimizer or modules.has_modules).install()
+
+
+def _watch_the_end(tracker: Tracker) -> None:
+    earlier_hook, exiting = sys.excepthook, tracker.guarded(tracker.exiting)
 
     def on_crash(kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
         earlier_hook(kind, error, traceback)
-        if not any(launcher in sys.modules for launcher in _LAUNCHERS) or tracker.recording:
-            tracker.crashed(error)
-
-    def after_fork() -> None:
-        enrol(scratch)
-        tracker.reset()
+        is_launcher = any(launcher in sys.modules for launcher in _LAUNCHERS) and not tracker.has_recording
+        if not is_launcher and not isinstance(error, KeyboardInterrupt):
+            with contextlib.suppress(Exception):  # The exit status and the log still tell of the crash.
+                tracker.crashed(error)
 
     sys.excepthook = on_crash
-    atexit.register(tracker.exiting)
-    os.register_at_fork(after_in_child=after_fork)
+    atexit.register(exiting)
     # A process that multiprocessing forked skips atexit.
     multiprocessing.util.register_after_fork(
-        tracker, lambda _: multiprocessing.util.Finalize(None, tracker.exiting, exitpriority=0)
+        tracker, lambda _: multiprocessing.util.Finalize(None, exiting, exitpriority=0)
     )

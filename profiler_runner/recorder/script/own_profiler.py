@@ -1,34 +1,36 @@
 """Collects the traces of a script that runs torch.profiler itself. Only one profiler can run at a time."""
 
+import functools
 import gzip
 import shutil
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
+import torch
 from torch.profiler import profile
 
-from ..tracing import OwnProfiler, export, traces_of
+from ..tracing import RecorderProfiler, export, traces_of
+from .stages import Stages
 from .tracker import Tracker
 
 
-def watch_profilers(tracker: Tracker) -> None:
-    start, stop, stop_trace = profile.start, profile.stop, profile.stop_trace
-
+def watch_profilers(tracker: Tracker, stages: Stages) -> None:
     def is_collected(profiler: profile) -> bool:
-        return not isinstance(profiler, OwnProfiler) and tracker.source == "OwnProfiler" and not tracker.is_done
+        return not isinstance(profiler, RecorderProfiler) and tracker.source == "OwnProfiler"
 
-    def yield_and_start(profiler: profile) -> None:
-        if not isinstance(profiler, OwnProfiler):
-            tracker.yield_to_own_profiler()
-        start(profiler)
+    def traces() -> int:
+        return len(traces_of(tracker.scratch.traces, tracker.recording.worker))
 
-    def stop_trace_and_keep(profiler: profile) -> None:
-        stop_trace(profiler)
-        vars(profiler).pop("export_chrome_trace", None)
+    def take_over(profiler: profile) -> None:
+        is_new = not isinstance(profiler, RecorderProfiler) and tracker.source != "OwnProfiler"
+        if is_new and tracker.accepts("OwnProfiler"):
+            tracker.begin("OwnProfiler")
+
+    def keep_trace(profiler: profile) -> None:
         if not is_collected(profiler):
             return
-        assert tracker.recording
-        folder, worker = tracker.scratch.traces, tracker.recording.worker
-        kept = export(profiler, folder, worker)
+        kept = export(profiler, tracker.scratch.traces, tracker.recording.worker)
 
         # A trace can be exported only once, so the script gets a copy.
         def export_copy(path: str, *_: object, **__: object) -> None:
@@ -39,12 +41,37 @@ def watch_profilers(tracker: Tracker) -> None:
                 shutil.copyfileobj(source, copy)
 
         profiler.export_chrome_trace = export_copy  # type: ignore[method-assign]
-        tracker.has_own_traces = len(traces_of(folder, worker)) >= tracker.plan.profiler["repeat"]
+        if traces() >= tracker.plan.profiler.repeat:
+            stages.finish_at_next_step()
 
-    def stop_and_tell(profiler: profile) -> None:
-        stop(profiler)
-        if is_collected(profiler) and tracker.recording:
-            tracker.has_own_traces = bool(traces_of(tracker.scratch.traces, tracker.recording.worker))
+    def note_the_end(profiler: profile) -> None:
+        if is_collected(profiler) and traces():
+            stages.finish_at_next_step()
 
-    profile.start, profile.stop = yield_and_start, stop_and_tell  # type: ignore[method-assign, assignment]
-    profile.stop_trace = stop_trace_and_keep  # type: ignore[method-assign, assignment]
+    def make_way(profiler: Any) -> None:
+        if profiler.enabled:
+            tracker.cancel() if tracker.source in (None, "Window") else stages.make_way()
+
+    _add(profile, "start", before=tracker.guarded(take_over))
+    _add(profile, "stop_trace", before=_forget_copy, after=tracker.guarded(keep_trace))
+    _add(profile, "stop", after=tracker.guarded(note_the_end))
+    older = torch.autograd.profiler
+    for kind in (older.profile, older.emit_nvtx, older.emit_itt):
+        _add(kind, "__enter__", before=tracker.guarded(make_way))
+
+
+def _forget_copy(profiler: profile) -> None:
+    vars(profiler).pop("export_chrome_trace", None)
+
+
+def _add(kind: type, name: str, before: Callable[[Any], object] = id, after: Callable[[Any], object] = id) -> None:
+    method = getattr(kind, name)
+
+    @functools.wraps(method)
+    def extended(profiler: Any) -> Any:
+        before(profiler)
+        result = method(profiler)
+        after(profiler)
+        return result
+
+    setattr(kind, name, extended)

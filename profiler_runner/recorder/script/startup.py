@@ -1,43 +1,29 @@
-"""Waits for the script to import torch. Importing it ourselves would come before the script's own settings."""
+"""What every Python process of a script does as it starts."""
 
 import faulthandler
-import importlib.util
+import importlib
+import os
+import signal
 import sys
-from importlib.machinery import ModuleSpec
-from types import ModuleType
-from typing import Any
 
-from ..roster import enrol
+from ..processes import SHOW_STACKS
 from ..scratch import Scratch
+from .imports import after_import
+from .originals import KEEP_VARIABLE, Keeper
 
 
-class _AfterTorch:
-    def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
-        if name != "torch":
-            return None
-        # Libraries also look torch up just to see that it is there, so we stay until it has really been run.
-        position = sys.meta_path.index(self)
-        del sys.meta_path[position]
-        try:
-            spec = importlib.util.find_spec(name)
-        finally:
-            sys.meta_path.insert(position, self)
-        if spec and spec.loader:
-            execute = spec.loader.exec_module
-
-            def execute_and_attach(module: ModuleType) -> None:
-                execute(module)
-                sys.meta_path.remove(self)
-                from .attach import attach
-
-                attach()
-
-            spec.loader.exec_module = execute_and_attach  # type: ignore[method-assign]
-        return spec
-
-
-def wait_for_torch() -> None:
-    enrol(Scratch())
+def start() -> None:
     if sys.stderr:
         faulthandler.enable()
-    sys.meta_path.insert(0, _AfterTorch())
+        faulthandler.register(SHOW_STACKS)
+    if began := os.environ.get(KEEP_VARIABLE):
+        Keeper(Scratch().originals, int(began), await_stop).install()
+    after_import("torch", lambda _: importlib.import_module(".attach", __package__).attach())
+
+
+def await_stop() -> None:
+    """The supervisor kills this process while it waits here, so that no more of the script runs."""
+    try:
+        Scratch().wait_for_supervisor()
+    finally:  # The supervisor has gone, or a handler of the script's has raised: neither may let the script go on.
+        os.kill(os.getpid(), signal.SIGKILL)

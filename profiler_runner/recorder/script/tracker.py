@@ -1,232 +1,153 @@
-"""Takes one process of a script through its stages, a step at a time: warm-up, timing, tracing, stopping."""
+"""One process's recording: who is filling it, and how it ends."""
 
 import contextlib
+import functools
 import hashlib
 import os
-import statistics
-import threading
-import time
-from collections.abc import Callable, Generator, Iterable
-from dataclasses import dataclass
+import sys
+import traceback
+from collections.abc import Callable, Iterable
+from typing import ParamSpec
 
 import torch
 import torch.distributed as distributed
+from torch._C._dynamo.eval_frame import set_eval_frame
 from torch.utils.data import get_worker_info
 
-from ..agreement import among_ranks
-from ..benchmark import extent, rounds
-from ..device import describe_device, is_capturing_graph, peak_memory_mib, require_gpu_if_asked
+from ..contract import Plan, Reason, Recording, StepSource
+from ..device import describe_device, require_gpu_if_asked
 from ..failure import RecordingError, explain
 from ..out_of_memory import add_evidence
-from ..scratch import Json, Plan, Recording, Scratch
-from ..tracing import scheduled_profiler, traces_of, unmark_step
-from .clock import StepClock
+from ..scratch import Scratch
+from ..tracing import traces_of
+from .imports import never_compiled
+from .startup import await_stop
 
-_WARMUP_STEPS = 2
-# A script with an optimizer may evaluate before it trains; this long, and forward calls are all that it does.
-_PATIENCE_FOR_OPTIMIZER = 30.0
-_POLL_SECONDS = 0.02
-Stages = Generator[None, None, None]
-
-
-@dataclass
-class WorkerStart:
-    began: float
-    seconds: float
-    batches: int | None = None
-
-
-def is_loader_worker() -> bool:
-    return get_worker_info() is not None
+Arguments = ParamSpec("Arguments")
+# A later one takes over from an earlier one.
+_PRECEDENCE: tuple[StepSource | None, ...] = (None, "Window", "Forward", "Optimizer", "OwnProfiler")
 
 
 class Tracker:
     def __init__(self, scratch: Scratch, plan: Plan) -> None:
-        self.scratch, self.plan = scratch, plan
-        self.has_optimizer = self.has_modules = False
-        self._inherited: list[object] = []
-        self._stages: Stages | None = None
-        self.reset()
+        self.scratch, self.plan, self.script = scratch, plan, plan.script
+        self._reset()
+        os.register_at_fork(after_in_child=self._reset)
 
-    def reset(self) -> None:
-        """For a new process. A parent's stages are kept alive, since closing them here would export its trace."""
-        self._inherited.append(self._stages)
-        self._stages = None
-        self.recording: Recording | None = None
-        self._advancing = threading.Lock()
-        self._tracing_thread: threading.Thread | None = None
-        self.source: str | None = None
+    def _reset(self) -> None:
+        self._recording: Recording | None = None
+        self._source: StepSource | None = None
         self._weights_device: torch.device | None = None
-        self.is_done = self.has_own_traces = False
-        self.worker_starts: list[WorkerStart] = []
-        self.abandon_window: Callable[[], None] | None = None
+        self._is_done = False
+        self._cancel: Callable[[], object] = lambda: None
 
+    @property
+    def source(self) -> StepSource | None:
+        return self._source
+
+    @property
+    def is_done(self) -> bool:
+        return self._is_done
+
+    @property
+    def has_recording(self) -> bool:
+        return self._recording is not None
+
+    @property
+    def recording(self) -> Recording:
+        if not self._recording:
+            in_group = distributed.is_available() and distributed.is_initialized()
+            rank = distributed.get_rank() if in_group else int(os.environ.get("RANK", self.plan.node))
+            local_ranks = distributed.get_world_size() // self.plan.nodes if in_group else 1
+            self._recording = self.scratch.new_recording(rank, int(os.environ.get("LOCAL_WORLD_SIZE", local_ranks)))
+        return self._recording
+
+    @property
     def device(self) -> torch.device:
         """Where the weights are; a script can use cuda:1 without ever making it the current device."""
         if not torch.cuda.is_initialized():
             return torch.device("cpu")
         return self._weights_device or torch.device("cuda", torch.cuda.current_device())
 
-    def begin(self, source: str) -> Recording:
-        recording = self._own_recording()
-        self.source = source
-        try:
-            # On a cluster, a script that leaves its GPU unused fails for lack of kernels.
-            expects_gpu = not self.plan.cpu_if_no_gpu and require_gpu_if_asked(self.plan)
-        except RecordingError as error:
-            self._fail(error)
-            raise SystemExit(str(error)) from None
-        device = torch.device("cuda") if expects_gpu and not torch.cuda.is_initialized() else self.device()
-        describe_device(recording, device, self.plan, source)
-        assert recording.environment
+    def guarded(self, action: Callable[Arguments, object]) -> Callable[Arguments, None]:
+        """All our code that runs inside the script goes through this, so that no error of ours reaches it."""
+
+        @functools.wraps(action)
+        @never_compiled
+        def guard(*arguments: Arguments.args, **options: Arguments.kwargs) -> None:
+            if self._is_done:
+                return
+            compiler = set_eval_frame(None)
+            try:
+                action(*arguments, **options)
+            except Exception as error:
+                self._give_up(error)
+            finally:
+                set_eval_frame(compiler)
+
+        return guard
+
+    def accepts(self, source: StepSource) -> bool:
+        takes_over = _PRECEDENCE.index(source) >= _PRECEDENCE.index(self._source)
+        return takes_over and not self._is_done and get_worker_info() is None
+
+    def begin(self, source: StepSource, counted: str | None = None, weights: Iterable[torch.Tensor] = ()) -> None:
+        """Start afresh, without what an earlier source had traced."""
+        self.cancel()
+        recording, self._source = self.recording, source
+        for trace in traces_of(self.scratch.traces, recording.worker):
+            trace.unlink()
+        self._weights_device = next((weight.device for weight in weights if weight.is_cuda), None)
+        # On a cluster, a script that leaves its GPU unused fails for lack of kernels.
+        expects_gpu = not self.plan.is_local and require_gpu_if_asked(self.plan)
+        device = torch.device("cuda") if expects_gpu and not torch.cuda.is_initialized() else self.device
+        environment = describe_device(recording, device, self.plan, source)
         # Arguments can set the inputs, and can hold secrets.
-        command = hashlib.sha256(repr(self.plan.script["command"]).encode()).hexdigest()[:8]
-        batch = f", batch size {size}" if (size := self.plan.script.get("batchSize")) else ""
-        recording.environment["workload"] = f"Script with command {command}{batch}"
-        self.scratch.save_recording(recording)
-        return recording
+        command = hashlib.sha256(repr(self.script.command).encode()).hexdigest()[:8]
+        batch = f", batch size {self.script.batch_size}" if self.script.batch_size else ""
+        environment.workload, environment.counted = f"Script with command {command}{batch}", counted
+        self.save()
 
-    def step_ended(self, source: str, weights: Callable[[], Iterable[torch.Tensor]]) -> None:
-        if self.source == "OwnProfiler" and self.has_own_traces:
-            self.finish()
-        if self.is_done or is_capturing_graph():
-            return
-        # A profiler belongs to the thread that started it; and another thread may be ending a step at this moment.
-        is_our_thread = self._tracing_thread in (None, threading.current_thread())
-        if not is_our_thread or not self._advancing.acquire(blocking=False):
-            return
-        try:
-            is_over = self._advance(source, weights)
-        finally:
-            self._advancing.release()
-        if is_over:
-            self.finish()
+    def on_cancel(self, action: Callable[[], object]) -> None:
+        """How to stop what is under way, such as a profiler, when something else needs its place."""
+        self._cancel = action
 
-    def _advance(self, source: str, weights: Callable[[], Iterable[torch.Tensor]]) -> bool:
-        """Whether the last stage is over."""
-        if source != self.source:
-            if is_loader_worker() or self.source not in (None, "Forward"):
-                return False
-            self._drop_what_was_begun()
-            self._weights_device = next((weight.device for weight in weights() if weight.is_cuda), None)
-            self._stages = self._follow(self.begin(source))
-        assert self._stages and self.recording
-        try:
-            return bool(next(self._stages, True))
-        except Exception as error:  # Ours must never be the reason that a script fails.
-            self.recording.notes.append(f"The script could not be traced: {error}.")
-            return True
+    def cancel(self) -> None:
+        action, self._cancel = self._cancel, lambda: None
+        action()
 
-    def yield_to_own_profiler(self) -> None:
-        if self.is_done or self.source == "OwnProfiler" or is_loader_worker():
-            return
-        self._drop_what_was_begun()
-        self.begin("OwnProfiler")
-
-    def finish(self) -> None:
-        if self.is_done or not self.recording:
-            return
-        self.is_done = self.recording.complete = True
+    def save(self) -> None:
         self.scratch.save_recording(self.recording)
-        if not self.plan.script["runToEnd"]:
-            while not self.scratch.stop.exists():
-                time.sleep(_POLL_SECONDS)
-            raise SystemExit(0)
+
+    def finish(self, note: str | None = None) -> None:
+        recording = self.recording
+        self._is_done = recording.complete = True
+        recording.notes += [note] if note else []
+        recording.awaits_stop = not self.script.run_to_end or recording.failure is not None
+        self.save()
+        if recording.awaits_stop:
+            await_stop()
 
     def crashed(self, error: BaseException) -> None:
-        if not isinstance(error, KeyboardInterrupt):
-            failure = explain(error, "WorkloadFailed", "The script failed", "Its log has the traceback.")
-            self._fail(add_evidence(failure, error, self.scratch, self._own_recording().worker))
+        failure = explain(error, Reason.WORKLOAD_FAILED, "The script failed", "Its log has the traceback.")
+        add_evidence(failure, error, self.scratch, self.recording.worker).record_in(self.recording)
+        self.save()
 
     def exiting(self) -> None:
-        if self.abandon_window:
-            self.abandon_window()
-        if self.is_done or not self.recording:
+        self._is_done = True
+        self.cancel()
+
+    def _give_up(self, error: Exception) -> None:
+        has_ended, self._is_done = self._is_done, True
+        with contextlib.suppress(Exception):
+            print(f"modelprofile: {''.join(traceback.format_exception(error))}", file=sys.stderr)
+            self.cancel()
+        if has_ended or get_worker_info():
             return
-        if self._stages:
-            self._stages.close()
-        traced = bool(traces_of(self.scratch.traces, self.recording.worker))
-        if self.source and self.source != "OwnProfiler":
-            missed = "all its traced steps were done" if traced else "it could be traced"
-            remedy = "Let it run longer, or set benchmark.requests to fewer steps."
-            self.recording.notes.append(f"The script ended before {missed}. {remedy}")
-        self.is_done = self.recording.exited = True
-        self.scratch.save_recording(self.recording)
-
-    def _own_recording(self) -> Recording:
-        if not self.recording:
-            in_group = distributed.is_available() and distributed.is_initialized()
-            rank = distributed.get_rank() if in_group else int(os.environ.get("RANK", self.plan.node))
-            local_ranks = distributed.get_world_size() // self.plan.nodes if in_group else 1
-            self.recording = self.scratch.new_recording(rank, int(os.environ.get("LOCAL_WORLD_SIZE", local_ranks)))
-        return self.recording
-
-    def _fail(self, error: RecordingError) -> None:
-        recording = self._own_recording()
-        recording.fail(error)
-        self.scratch.save_recording(recording)
-
-    def _drop_what_was_begun(self) -> None:
-        """Timings stay, until better ones replace them."""
-        if self.abandon_window:
-            self.abandon_window()
-        if self._stages and self.recording:
-            self._stages.close()
-            self._stages = self._tracing_thread = None
-            for trace in traces_of(self.scratch.traces, self.recording.worker):
-                trace.unlink()
-
-    def _follow(self, recording: Recording) -> Stages:
-        """Resumed at the end of each step."""
-        if recording.rank == 0:
-            print(f"modelprofile: timing steps, which end with each {str(self.source).lower()} call")
-        yield from self._time_steps(recording)
-        if torch._C._autograd._profiler_enabled():
-            raise RuntimeError("it runs under torch.autograd.profiler or emit_nvtx, and only one profiler can run")
-        self._tracing_thread, device = threading.current_thread(), self.device()
-        profiler, steps = scheduled_profiler(self.plan.profiler, device, self.scratch.traces, recording.worker)
-        try:
-            with profiler:
-                for _ in range(steps):
-                    yield
-                    # torch waits only for the current device before it ends a trace.
-                    with torch.cuda.device(device) if device.type == "cuda" else contextlib.nullcontext():
-                        profiler.step()
-        except GeneratorExit:
-            unmark_step(self.scratch.traces, recording.worker, profiler.step_num)
-            raise
-
-    def _time_steps(self, recording: Recording) -> Stages:
-        agree, (calls, seconds) = among_ranks(str(self.source)), extent(self.plan.benchmark)
-        clock, warmup, began, whole = StepClock(self.device()), 0, time.perf_counter(), False
-        try:
-            clock.mark()
-            for _ in range(_WARMUP_STEPS):
-                yield
-                clock.mark()
-            # The warm-up's own timings served only for a script that ends during it.
-            clock, warmup, began = StepClock(self.device()), _WARMUP_STEPS + 1, time.perf_counter()
-            clock.mark()
-            if self.source == "Forward" and self.has_optimizer and self.plan.script["steps"] == "Auto":
-                seconds = max(seconds, _PATIENCE_FOR_OPTIMIZER)
-            for count in rounds(calls, seconds, agree):
-                for _ in range(count):
-                    yield
-                    clock.mark()
-            whole = True
-        finally:
-            if timings := clock.timings():
-                recording.marks = timings.marks()
-                recording.benchmark = timings.describe(self.plan.script.get("batchSize"), warmup) | {
-                    "peakMemoryMiB": peak_memory_mib(self.device()),
-                    "loaderStarts": self._loader_starts(began),
-                }
-                recording.benchmark["stable"] &= whole
-                self.scratch.save_recording(recording)
-
-    def _loader_starts(self, since: float) -> Json | None:
-        repeated = [start for start in self.worker_starts if start.began > since]
-        if not (starts := repeated or self.worker_starts[-1:]):
-            return None
-        stall = statistics.fmean(start.seconds for start in starts)
-        return {"stallMs": 1000 * stall, "repeats": len(repeated), "batchesPerEpoch": starts[0].batches}
+        with contextlib.suppress(Exception):
+            if isinstance(error, RecordingError):
+                error.record_in(self.recording)
+                self.finish()
+            else:
+                cause = f"{type(error).__name__}: {str(error)[:200]}"
+                self.finish(f"Recording stopped early, through a fault of ours and not of the script ({cause}).")

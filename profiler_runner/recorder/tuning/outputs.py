@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch.utils._pytree import tree_map_only
 
 from ..model.steps import output_tensors
 
@@ -18,7 +19,7 @@ def sample_outputs(run: Callable[..., Any], input_sets: list[list[Any]]) -> list
     for inputs in input_sets:
         torch.manual_seed(0)
         with torch.no_grad():
-            copies = [each.clone() if isinstance(each, torch.Tensor) else each for each in inputs]
+            copies = tree_map_only(torch.Tensor, torch.clone, inputs)
             flat = [each.flatten() for each in output_tensors(run(*copies))]
             results.append([each[:: math.ceil(len(each) / _MOST_VALUES) | 1].to("cpu", copy=True) for each in flat])
     return [torch.cat(same) for same in zip(*results, strict=True)]

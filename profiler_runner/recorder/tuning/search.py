@@ -2,11 +2,12 @@
 
 import contextlib
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
+from ..contract import Applied, Apply, AskOptions, Budget, Candidate, Options, Plan, Trace, Traced, TuningResult
 from ..log import Log
-from ..scratch import Json, Plan, Recording, Scratch, save
-from .contest import Contestant, TrialFailed, Turns, speedup, take_turns
+from ..scratch import Scratch, save
+from .turns import TrialFailed, TrialProcess, Turns, speedup, take_turns
 
 ORIGINAL = "original"
 # Two processes of one setting differ by about this much, which the interval of one pair cannot show.
@@ -19,38 +20,36 @@ _LAUNCH_BOUND_BELOW = 0.7
 # One candidate that hangs must leave time for the others.
 _SHARE_FOR_ONE_TRIAL = 0.5
 _MOST_CONFIRMATIONS = 4
-_LIMITS = {"maxLatencyP50Ms": "latencyP50Ms", "maxLatencyP99Ms": "latencyP99Ms", "maxMemoryMiB": "peakMemoryMiB"}
 
 
 @dataclass
-class Candidate:
+class Setting:
     changes: tuple[str, ...]
-    batch_size: int
-    row: Json = field(default_factory=dict)
+    result: Candidate
 
     @property
     def is_sound(self) -> bool:
-        return bool(self.row.get("outputsMatch")) and "speedup" in self.row
+        return bool(self.result.outputs_match) and self.result.speedup is not None
 
-    def beats(self, other: "Candidate") -> bool:
+    def beats(self, other: "Setting") -> bool:
         """By more than the noise."""
-        return self.is_sound and bool(self.row["speedupInterval"][0] > other.row["speedup"] * _SMALLEST_GAIN)
+        interval = self.result.speedup_interval
+        return self.is_sound and bool(interval and interval[0] > (other.result.speedup or 0) * _SMALLEST_GAIN)
 
 
 class Search:
-    def __init__(self, scratch: Scratch, plan: Plan, recording: Recording, log: Log, deadline: float) -> None:
+    def __init__(self, scratch: Scratch, plan: Plan, gpu_busy_share: float | None, log: Log, deadline: float) -> None:
         self._scratch, self._plan, self._log, self._deadline = scratch, plan, log, deadline
-        self._is_launch_bound = (recording.gpu_busy_share or 1) < _LAUNCH_BOUND_BELOW
+        self._is_launch_bound = (gpu_busy_share or 1) < _LAUNCH_BOUND_BELOW
         self._longest_trial = (deadline - time.monotonic()) * _SHARE_FOR_ONE_TRIAL
-        self._tried: dict[tuple[tuple[str, ...], int], Candidate] = {}
+        self._tried: dict[tuple[tuple[str, ...], int], Setting] = {}
         self._not_tried: list[str] = []
         self._durations: dict[tuple[str, ...], float] = {}
         self._groups: dict[str, str] = {}
-        self._best: Candidate | None = None
-        self._confirmed: list[Candidate] = []
+        self._confirmed: list[Setting] = []
 
     def run(self) -> None:
-        with contextlib.closing(Contestant(self._plan, self._log)) as self._reference:
+        with contextlib.closing(TrialProcess(self._plan, self._log)) as self._original_process:
             try:
                 self._search()
             except TrialFailed as failure:
@@ -58,118 +57,116 @@ class Search:
         self._save()
 
     def _search(self) -> None:
-        began = time.monotonic()
-        options = self._reference.ask("options", self._deadline)
-        self._groups, size = dict(options["changes"]), options["batchSize"]
-        self._original = original = self._tried[(), size] = Candidate((), size, {"name": ORIGINAL, "batchSize": size})
-        original.row["verdict"] = "The model as it was given."
-        self._describe(original, self._reference.ask("apply", self._deadline, names=[], batch_size=size))
-        take_turns([(self._reference, turns := Turns(size), self._deadline)])
-        original.row |= turns.figures() | {"speedup": 1.0, "speedupInterval": [1.0, 1.0]}
-        self._durations[()], self._best = time.monotonic() - began, original
+        began, process = time.monotonic(), self._original_process
+        options = process.ask(AskOptions(), Options, self._deadline)
+        self._groups, size = options.groups, options.batch_size
+        original = Candidate(ORIGINAL, size, "The model as it was given.")
+        self._original = self._leader = self._tried[(), size] = Setting((), original)
+        self._describe(original, process.ask(Apply([], size), Applied, self._deadline))
+        take_turns([(process, turns := Turns(size), self._deadline)])
+        turns.describe(original)
+        original.speedup, original.speedup_interval = 1.0, (1.0, 1.0)
+        self._durations[()] = time.monotonic() - began
 
-        leader = self._combine_changes(original)
-        sizes = self._plan.tuning["batchSizes"] or [size * factor for factor in _BATCH_FACTORS]
-        if not options["canVary"]:
+        self._combine_changes(size)
+        sizes = self._plan.tuning.batch_sizes or [size * factor for factor in _BATCH_FACTORS]
+        if not options.can_vary_batch:
             sizes, self._not_tried = [], [*self._not_tried, "other batch sizes: mark the batch dimension with -1"]
         for other_size in sorted(set(sizes) - {size}):
-            self._try(leader.changes, other_size)
+            self._try(self._leader.changes, other_size)
         self._choose_and_confirm()
 
-    def _combine_changes(self, leader: Candidate) -> Candidate:
+    def _combine_changes(self, batch_size: int) -> None:
         order = _ORDER_WHEN_LAUNCH_BOUND if self._is_launch_bound else _ORDER_OTHERWISE
         names = sorted(self._groups, key=lambda name: order.index(self._groups[name]))
-        # A second pass gives a change that lost early another chance beside later winners.
-        for first_pass in (True, False):
-            for name in names:
-                group = self._groups[name]
-                others = [change for change in leader.changes if self._groups[change] != group]
-                if not first_pass and (
-                    group == "compiler" or len(others) < len(leader.changes) or "compile" in str(others)
-                ):
-                    continue
-                candidate = self._try((*others, name), leader.batch_size)
-                if first_pass and others and candidate and not candidate.is_sound:
-                    candidate = self._try((name,), leader.batch_size)
-                if candidate and candidate.beats(leader):
-                    leader = self._best = candidate
-        return leader
+        for name in names:
+            others = [change for change in self._leader.changes if self._groups[change] != self._groups[name]]
+            setting = self._try((*others, name), batch_size)
+            if others and setting and not setting.is_sound:
+                setting = self._try((name,), batch_size)
+            self._lead_if_faster(setting)
+        # A change that lost early gets another chance beside later winners, unless that means compiling again.
+        if any(change.startswith("compile") for change in self._leader.changes):
+            return
+        for name in names:
+            if self._groups[name] not in ("compiler", *map(self._groups.get, self._leader.changes)):
+                self._lead_if_faster(self._try((*self._leader.changes, name), batch_size))
 
-    def _try(self, changes: tuple[str, ...], batch_size: int) -> Candidate | None:
+    def _lead_if_faster(self, setting: Setting | None) -> None:
+        if setting and setting.beats(self._leader):
+            self._leader = setting
+
+    def _try(self, changes: tuple[str, ...], batch_size: int) -> Setting | None:
         changes = tuple(name for name in self._groups if name in changes)
         if (changes, batch_size) in self._tried:
             return self._tried[changes, batch_size]
         name = " + ".join(changes) or ORIGINAL
-        name += f" at batch {batch_size}" if batch_size != self._original.batch_size else ""
+        name += f" at batch {batch_size}" if batch_size != self._original.result.batch_size else ""
         # Enough is kept back to confirm the winner.
-        reserve = 1.5 * self._durations[self._best.changes if self._best else ()]
-        available = self._deadline - time.monotonic() - reserve
+        available = self._deadline - time.monotonic() - 1.5 * self._durations[self._leader.changes]
         if available < self._durations.get(changes, self._durations[()]):
-            self._not_tried += [name] * (name not in self._not_tried)
+            if name not in self._not_tried:
+                self._not_tried.append(name)
             return None
-        candidate = self._tried[changes, batch_size] = Candidate(
-            changes, batch_size, {"name": name, "batchSize": batch_size}
-        )
+        setting = self._tried[changes, batch_size] = Setting(changes, Candidate(name, batch_size))
         began = time.monotonic()
-        self._measure(candidate, began + min(available, self._longest_trial))
+        self._measure(setting, began + min(available, self._longest_trial))
         self._durations[changes] = time.monotonic() - began
         self._save()
-        return candidate
+        return setting
 
-    def _measure(self, candidate: Candidate, deadline: float, *, trace: bool = False) -> None:
-        row, goal = candidate.row, self._plan.tuning["goal"]
-        old, new = Turns(self._original.batch_size), Turns(candidate.batch_size)
-        with contextlib.closing(Contestant(self._plan, self._log)) as contestant:
+    def _measure(self, setting: Setting, deadline: float, *, trace: bool = False) -> None:
+        result, goal = setting.result, self._plan.tuning.goal
+        old, new = Turns(self._original.result.batch_size), Turns(result.batch_size)
+        with contextlib.closing(TrialProcess(self._plan, self._log)) as process:
             try:
-                self._describe(
-                    candidate,
-                    contestant.ask("apply", deadline, names=candidate.changes, batch_size=candidate.batch_size),
-                )
-                take_turns([(self._reference, old, self._deadline), (contestant, new, deadline)])
-                row["speedup"], row["speedupInterval"] = speedup(old.costs(goal), new.costs(goal))
-                row |= new.figures()
-                row["verdict"] = self._verdict(candidate)
+                self._describe(result, process.ask(Apply(list(setting.changes), result.batch_size), Applied, deadline))
+                take_turns([(self._original_process, old, self._deadline), (process, new, deadline)])
+                result.speedup, result.speedup_interval = speedup(old.costs(goal), new.costs(goal))
+                new.describe(result)
+                result.verdict = self._verdict(setting)
                 if trace:
                     with contextlib.suppress(TrialFailed):
-                        contestant.ask("trace", deadline)
+                        process.ask(Trace(), Traced, deadline)
             except TrialFailed as failure:
-                if failure.contestant is self._reference:
-                    del self._tried[candidate.changes, candidate.batch_size]
+                if failure.process is self._original_process:
+                    del self._tried[setting.changes, result.batch_size]
                     raise
-                row.pop("speedup", None)
-                row["verdict"] = str(failure)
-        gain = f"{row['speedup']:.2f}x. " if "speedup" in row else ""
-        self._log.say(f"Tuning: {row['name']}: {gain}{row['verdict']}")
+                result.speedup, result.verdict = None, str(failure)
+        gain = f"{result.speedup:.2f}x. " if result.speedup else ""
+        self._log.say(f"Tuning: {result.name}: {gain}{result.verdict}")
 
-    def _describe(self, candidate: Candidate, applied: Json) -> None:
-        matches = applied["error"] is not None and applied["error"] <= self._plan.tuning["tolerance"]
-        candidate.row |= {
-            "code": applied["code"],
-            "outputError": applied["error"],
-            "outputsMatch": matches,
-            "peakMemoryMiB": applied["memory"],
-        }
+    def _describe(self, result: Candidate, applied: Applied) -> None:
+        result.code, result.output_error = applied.code, applied.output_error
+        result.outputs_match = applied.output_error is not None and applied.output_error <= self._plan.tuning.tolerance
+        result.peak_memory_mi_b = applied.peak_memory_mib
 
-    def _verdict(self, candidate: Candidate) -> str:
-        if not candidate.row["outputsMatch"]:
+    def _verdict(self, setting: Setting) -> str:
+        if not setting.result.outputs_match:
             return "Changes the outputs."
-        if not self._fits_budget(candidate):
+        if not self._fits_budget(setting.result):
             return "Outside the budget."
-        if candidate.beats(self._original):
+        if setting.beats(self._original):
             return "Faster."
-        return "Slower." if candidate.row["speedupInterval"][1] * _SMALLEST_GAIN < 1 else "No gain beyond the noise."
+        interval = setting.result.speedup_interval
+        return "Slower." if interval and interval[1] * _SMALLEST_GAIN < 1 else "No gain beyond the noise."
 
-    def _fits_budget(self, candidate: Candidate) -> bool:
-        budget, row = self._plan.budget, candidate.row
-        fast_enough: bool = row["throughput"] >= budget.get("minThroughput", 0)
-        return fast_enough and all(row[figure] <= budget[limit] for limit, figure in _LIMITS.items() if limit in budget)
+    def _fits_budget(self, result: Candidate) -> bool:
+        budget = self._plan.budget or Budget()
+        in_order = (
+            (budget.min_throughput, result.throughput),
+            (result.latency_p50_ms, budget.max_latency_p50_ms),
+            (result.latency_p99_ms, budget.max_latency_p99_ms),
+            (result.peak_memory_mi_b, budget.max_memory_mi_b),
+        )
+        return all(lower is None or higher is None or lower <= higher for lower, higher in in_order)
 
-    def _choose(self) -> Candidate | None:
-        """Earlier candidates are simpler, so a later one has to win by more than the noise."""
+    def _choose(self) -> Setting | None:
+        """Earlier settings are simpler, so a later one has to win by more than the noise."""
         best = None
-        for candidate in self._tried.values():
-            if candidate.is_sound and self._fits_budget(candidate) and (best is None or candidate.beats(best)):
-                best = candidate
+        for setting in self._tried.values():
+            if setting.is_sound and self._fits_budget(setting.result) and (best is None or setting.beats(best)):
+                best = setting
         return best
 
     def _choose_and_confirm(self) -> None:
@@ -184,19 +181,19 @@ class Search:
                 len(confirmed) == _MOST_CONFIRMATIONS
                 or self._deadline - time.monotonic() < self._durations[best.changes]
             ):
-                self._not_tried.append(f"a second measurement, and a trace, of {best.row['name']}")
+                self._not_tried.append(f"a second measurement, and a trace, of {best.result.name}")
                 return
             self._measure(best, self._deadline, trace=True)
             confirmed.append(best)
 
     def _save(self) -> None:
         best = self._choose()
-        result = {
-            "goal": self._plan.tuning["goal"],
-            "tolerance": self._plan.tuning["tolerance"],
-            "candidates": [candidate.row for candidate in self._tried.values()],
-            "best": best and best.row,
-            "confirmed": best in self._confirmed,
-            "notTried": self._not_tried,
-        }
+        result = TuningResult(
+            goal=self._plan.tuning.goal,
+            tolerance=self._plan.tuning.tolerance,
+            candidates=[setting.result for setting in self._tried.values()],
+            best=best.result if best else None,
+            confirmed=best in self._confirmed,
+            not_tried=self._not_tried,
+        )
         save(self._scratch.tuning, result)

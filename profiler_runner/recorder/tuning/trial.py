@@ -1,22 +1,35 @@
 """One setting of the model in a process of its own. It answers requests, a line of JSON each, on a socket."""
 
 import gc
-import json
 import math
 import socket
 import sys
 import traceback
-from typing import Any
 
 import torch
 
 from ..benchmark import time_calls, warm_up
+from ..codec import decode, encode
+from ..contract import (
+    Applied,
+    Apply,
+    AskOptions,
+    Failure,
+    Options,
+    Reason,
+    TakeTurn,
+    Trace,
+    Traced,
+    TrialAnswer,
+    TrialRequest,
+    Turn,
+)
 from ..device import choose_device, peak_memory_mib, reset_peak_memory
 from ..failure import explain
 from ..model.changes import applicable_changes, apply_source, own_changes, write_source
 from ..model.steps import make_step, waiting
 from ..model.workload import load_workload
-from ..scratch import Json, Scratch
+from ..scratch import Scratch
 from ..tracing import record_traces
 from .outputs import output_error, sample_outputs
 
@@ -29,12 +42,24 @@ class Trial:
         self._device = choose_device(self._plan)
         self._workload = load_workload(self._plan, self._device)
 
-    def options(self) -> Json:
-        inputs = self._workload.inputs
-        changes = [(change.name, change.group) for change in applicable_changes(self._workload)]
-        return {"changes": changes, "batchSize": inputs.batch_size, "canVary": inputs.can_vary}
+    def answer(self, request: TrialRequest) -> TrialAnswer:
+        match request:
+            case AskOptions():
+                return self._options()
+            case Apply(changes, batch_size):
+                return self._apply(changes, batch_size)
+            case TakeTurn(seconds):
+                return self._take_turn(seconds)
+            case Trace():
+                record_traces(self._step, self._device, self._plan.profiler, self._scratch.tuned, "rank0")
+                return Traced()
 
-    def apply(self, names: list[str], batch_size: int) -> Json:
+    def _options(self) -> Options:
+        inputs = self._workload.inputs
+        groups = {change.name: change.group for change in applicable_changes(self._workload)}
+        return Options(groups, inputs.batch_size, inputs.can_vary)
+
+    def _apply(self, names: list[str], batch_size: int) -> Applied:
         workload, own = self._workload, own_changes(self._workload)
         input_sets = [workload.inputs.make(batch_size) for _ in range(_INPUT_SETS)]
         inputs = input_sets[0]
@@ -60,17 +85,13 @@ class Trial:
         self._call()
         memory = self._memory()
         self._make_room()
-        return {"code": source, "error": error if math.isfinite(error) else None, "memory": memory}
+        return Applied(source, error if math.isfinite(error) else None, memory)
 
-    def time(self, seconds: float) -> Json:
+    def _take_turn(self, seconds: float) -> Turn:
         self._call()  # The other process has just had the caches.
         timings = time_calls(self._call, 2, seconds)
         self._make_room()
-        return {"latencies": timings.latencies, "seconds": timings.seconds}
-
-    def trace(self) -> Json:
-        record_traces(self._step, self._device, self._plan.profiler, self._scratch.tuned, "rank0")
-        return {}
+        return Turn(timings.latencies, timings.seconds)
 
     def _make_room(self) -> None:
         """For the other process, whose turn it is."""
@@ -90,16 +111,14 @@ def serve(scratch: Scratch) -> int:
     with socket.socket(fileno=sys.stdin.fileno()).makefile("rw") as channel:
         trial = None
         for line in channel:
-            request: dict[str, Any] = json.loads(line)
             try:
                 trial = trial or Trial(scratch)
-                answer = getattr(trial, request.pop("do"))(**request)
+                answer = trial.answer(decode(TrialRequest, line))
             except Exception as error:
                 print("".join(traceback.format_exception_only(error))[:2000], end="")
-                failure = explain(error, "", "Failed", "")
-                is_full = failure.reason in ("GpuOutOfMemory", "OOMKilled")
-                answer = {
-                    "failure": "Ran out of memory beside the original." if is_full else str(failure).strip()[:300]
-                }
-            print(json.dumps(answer), file=channel, flush=True)
+                failure = explain(error, Reason.WORKLOAD_FAILED, "Failed", "")
+                is_full = failure.reason in (Reason.GPU_OUT_OF_MEMORY, Reason.OOM_KILLED)
+                message = "Ran out of memory beside the original." if is_full else str(failure).strip()[:300]
+                answer = Failure(failure.reason, message)
+            print(encode(answer), file=channel, flush=True)
     return 0

@@ -1,7 +1,6 @@
 """Times a candidate against the original in turns, so that whatever else slows the machine slows both."""
 
 import contextlib
-import json
 import math
 import os
 import signal
@@ -10,13 +9,15 @@ import statistics
 import subprocess
 import time
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TypeVar
 
 from ..benchmark import percentile
-from ..launch import own_command, plan_launch
+from ..codec import decode, encode
+from ..contract import Candidate, Failure, Goal, Plan, TakeTurn, TrialAnswer, TrialRequest, Turn
+from ..launch import own_launch
 from ..log import Log
-from ..scratch import Json, Plan
 
+Answer = TypeVar("Answer")
 _ROUNDS = 8
 _T_95 = 2.365
 """Student's t for a 95% interval with _ROUNDS - 1 degrees of freedom."""
@@ -24,29 +25,30 @@ _TURN_SECONDS = 0.12
 
 
 class TrialFailed(Exception):
-    def __init__(self, contestant: "Contestant", message: str) -> None:
+    def __init__(self, process: "TrialProcess", message: str) -> None:
         super().__init__(message)
-        self.contestant = contestant
+        self.process = process
 
 
-class Contestant:
+class TrialProcess:
     def __init__(self, plan: Plan, log: Log) -> None:
         self._socket, theirs = socket.socketpair()
         self._channel = self._socket.makefile("rw")
+        launch = own_launch(plan, "trial")
         with theirs:
             self._process = subprocess.Popen(
-                own_command("trial"),
-                env=plan_launch(plan).environment,
+                launch.command,
+                env=launch.environment,
                 stdin=theirs.fileno(),
                 stdout=log.inlet,
                 stderr=log.inlet,
                 start_new_session=True,
             )
 
-    def ask(self, what: str, deadline: float, **arguments: Any) -> Json:
+    def ask(self, request: TrialRequest, expected: type[Answer], deadline: float) -> Answer:
         try:
             self._socket.settimeout(max(0.001, deadline - time.monotonic()))
-            print(json.dumps({"do": what, **arguments}), file=self._channel, flush=True)
+            print(encode(request), file=self._channel, flush=True)
             line = self._channel.readline()
         except TimeoutError:
             raise TrialFailed(self, "Did not finish in time.") from None
@@ -58,9 +60,10 @@ class Contestant:
             raise TrialFailed(
                 self, "Was killed, usually for lack of memory." if code == -signal.SIGKILL else f"Crashed ({how})."
             )
-        answer: Json = json.loads(line)
-        if "failure" in answer:
-            raise TrialFailed(self, answer["failure"])
+        answer = decode(TrialAnswer, line)
+        if isinstance(answer, Failure):
+            raise TrialFailed(self, answer.message)
+        assert isinstance(answer, expected)
         return answer
 
     def close(self) -> None:
@@ -75,32 +78,28 @@ class Contestant:
 @dataclass
 class Turns:
     batch_size: int
-    turns: list[Json] = field(default_factory=list)
+    turns: list[Turn] = field(default_factory=list)
 
-    def figures(self) -> Json:
-        ordered = sorted(1000 * latency for turn in self.turns for latency in turn["latencies"])
-        throughput = self.batch_size * len(ordered) / sum(turn["seconds"] for turn in self.turns)
-        return {
-            "latencyP50Ms": percentile(ordered, 50),
-            "latencyP99Ms": percentile(ordered, 99),
-            "throughput": throughput,
-        }
+    def describe(self, result: Candidate) -> None:
+        ordered = sorted(1000 * latency for turn in self.turns for latency in turn.latencies)
+        result.throughput = self.batch_size * len(ordered) / sum(turn.seconds for turn in self.turns)
+        result.latency_p50_ms, result.latency_p99_ms = percentile(ordered, 50), percentile(ordered, 99)
 
-    def costs(self, goal: str) -> list[float]:
+    def costs(self, goal: Goal) -> list[float]:
         if goal == "Latency":
-            return [statistics.median(turn["latencies"]) for turn in self.turns]
-        return [turn["seconds"] / len(turn["latencies"]) / self.batch_size for turn in self.turns]
+            return [statistics.median(turn.latencies) for turn in self.turns]
+        return [turn.seconds / len(turn.latencies) / self.batch_size for turn in self.turns]
 
 
-def take_turns(contestants: list[tuple[Contestant, Turns, float]]) -> None:
+def take_turns(trials: list[tuple[TrialProcess, Turns, float]]) -> None:
     """Each with a record to fill, and its deadline."""
     for number in range(_ROUNDS):
-        for contestant, record, deadline in contestants[:: -1 if number % 2 else 1]:
-            record.turns.append(contestant.ask("time", deadline, seconds=_TURN_SECONDS))
+        for process, record, deadline in trials[:: -1 if number % 2 else 1]:
+            record.turns.append(process.ask(TakeTurn(_TURN_SECONDS), Turn, deadline))
 
 
-def speedup(original_costs: list[float], candidate_costs: list[float]) -> tuple[float, list[float]]:
+def speedup(original_costs: list[float], candidate_costs: list[float]) -> tuple[float, tuple[float, float]]:
     """The geometric mean of each round's ratio, and its 95% interval."""
     logs = [math.log(old / new) for old, new in zip(original_costs, candidate_costs, strict=True)]
     mean, margin = statistics.fmean(logs), _T_95 * statistics.stdev(logs) / math.sqrt(len(logs))
-    return math.exp(mean), [math.exp(mean - margin), math.exp(mean + margin)]
+    return math.exp(mean), (math.exp(mean - margin), math.exp(mean + margin))
