@@ -3,7 +3,7 @@ import time
 
 import pytest
 import torch
-from profiler_runner.recorder.tuning.contest import speedup
+from profiler_runner.recorder.tuning.turns import speedup
 
 from profiler_runner.recorder.tuning.outputs import output_error
 from tests.commands import factory, modelprofile, only_run, run
