@@ -43,10 +43,21 @@ def build_parser() -> ArgumentParser:
     _add_json(run)
 
     analyze = add(
-        "analyze", "local.analyze", "analyse Kineto traces: files, folders, URLs, or our results", connects=False
+        "analyze",
+        "local.analyze",
+        "analyse Kineto traces: files, folders, archives, URLs, or our results",
+        connects=False,
     )
     analyze.add_argument("paths", metavar="PATH", nargs="+")
     analyze.add_argument("--output", metavar="DIR", help="write a results folder, with report.html, below DIR")
+    analyze.add_argument(
+        "--peak-tflops",
+        metavar="PRECISION=TFLOPS",
+        action="append",
+        default=[],
+        help="one device's dense peak, such as bfloat16=989; repeat it for other precisions",
+    )
+    analyze.add_argument("--peak-bandwidth", metavar="GB/S", help="one device's memory bandwidth")
     _add_json(analyze)
 
     compare = add("compare", "compare", "explain the difference between two runs, or rank more")

@@ -5,18 +5,25 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from modelprofile.analysis.analyze import analyze
+from modelprofile.api.base import describe_errors
+from modelprofile.api.peaks import PRECISIONS, Peaks
 from modelprofile.api.report import PAGE_FILE, Report
+from modelprofile.report.sources import as_local, start_report
 from modelprofile.storage import Location
 
-from ..errors import Exit
+from ..errors import CommandError, Exit
 from ..output import note, print_report
-from .sources import as_local, start_report
+from .sources import explaining_errors
 
 
 def execute(options: Namespace) -> Exit:
-    with as_local(options.paths) as paths:
+    peaks = _given_peaks(options)
+    with explaining_errors(), as_local(options.paths, note) as paths:
         files, report = start_report(paths)
+        report.given_peaks = peaks or report.given_peaks
         if options.output:
             folder = _analyze_into(Location(options.output), files, report)
         else:
@@ -25,6 +32,19 @@ def execute(options: Namespace) -> Exit:
     if options.output:
         note(f"Results: {folder / PAGE_FILE}")
     return Exit.DONE
+
+
+def _given_peaks(options: Namespace) -> Peaks | None:
+    figures = {} if options.peak_bandwidth is None else {"memory_gb_per_second": options.peak_bandwidth}
+    for setting in options.peak_tflops:
+        precision, _, figure = setting.partition("=")
+        if precision not in PRECISIONS:
+            raise CommandError(f"--peak-tflops takes PRECISION=TFLOPS, with one of {', '.join(PRECISIONS)}")
+        figures[f"{precision}_tflops"] = figure
+    try:
+        return Peaks(**figures) if figures else None
+    except ValidationError as error:
+        raise CommandError(f"a peak must be a positive number: {describe_errors(error)}") from None
 
 
 def _analyze_into(output: Location, files: list[Path], report: Report) -> Location:

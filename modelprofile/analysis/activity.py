@@ -54,24 +54,24 @@ def blocking_calls(linked: LinkedTrace) -> Ints:
 
 def find_activity(linked: LinkedTrace) -> Activity:
     operators, gpu = linked.operators.spans, linked.gpu
-    is_host_collective = linked.trace.named(operators, names.is_host_collective)
-    loader = Intervals.of(operators, loader_waits(linked))
-    communication = Intervals.of(gpu, linked.is_collective) | Intervals.of(operators, is_host_collective)
-    copies = Intervals.of(gpu, ~linked.is_kernel)
+    loader, compiling = Intervals.of(operators, loader_waits(linked)), Intervals.of(operators, linked.is_compiling)
+    communication = Intervals.of(gpu, linked.is_collective)
+    communication |= Intervals.of(operators, linked.trace.named(operators, names.is_host_collective))
+    copies = Intervals.of(gpu, ~linked.is_kernel & ~linked.gpu_is_compiling)
     if linked.on_gpu:
-        compute = Intervals.of(gpu, linked.is_kernel & ~linked.is_collective)
+        compute = Intervals.of(gpu, linked.is_kernel & ~linked.is_collective & ~linked.gpu_is_compiling)
     else:
-        # Labels from record_function have no namespace; time in them but in no operator is Python's.
-        is_operator = linked.trace.named(operators, names.is_computation)
-        in_collective = linked.operators.inherited(np.where(is_host_collective, 1, NONE)) != NONE
-        compute = Intervals.of(operators, is_operator & ~in_collective) - loader
+        compute = Intervals.of(operators, linked.is_computation) - loader - compiling
     activity = Activity(compute, copies, communication, loader, compute | copies | communication)
 
-    steps = Intervals.covering(linked.window_start, linked.window_end)
+    steps = linked.windows
     overlap = (compute & (copies | communication)) | (copies & communication)
     idle = steps - activity.busy
+    if len(compiling):
+        compiling |= Intervals.of(gpu, linked.gpu_is_compiling)
+        activity.parts["compiling_us"], idle = idle & compiling, idle - compiling
     unexplained = idle - loader
-    activity.parts = {
+    activity.parts |= {
         "compute_us": (compute - overlap) & steps,
         "communication_us": (communication - overlap) & steps,
         "overlap_us": overlap & steps,

@@ -10,7 +10,7 @@ Times = Callable[[Worker], Iterable[tuple[str, float]]]
 
 
 class Change(Record):
-    """Microseconds a step, as the mean over ranks."""
+    """Microseconds a step, as the mean over ranks; of a large job, the typical rank's."""
 
     name: str
     before_us: float
@@ -69,10 +69,11 @@ def _change(name: str, before: float, after: float) -> Change:
 
 def _per_step(report: Report, times: Times) -> dict[str, float]:
     means: defaultdict[str, float] = defaultdict(float)
-    for worker in report.workers:
+    workers = report.representative_workers
+    for worker in workers:
         for name, time in times(worker):
             if time:
-                means[name] += time / (len(worker.steps) or 1) / len(report.workers)
+                means[name] += time / (len(worker.steps) or 1) / len(workers)
     return means
 
 
@@ -86,6 +87,11 @@ def _caveats(before: Report, after: Report) -> list[str]:
         f"The timings of {report.name} were not steady."
         for report in (before, after)
         if report.benchmark and not report.benchmark.stable
+    ]
+    caveats += [
+        f"The trace of {report.name} is incomplete, so its times are understated."
+        for report in (before, after)
+        if not all(worker.is_complete for worker in report.workers)
     ]
     if before.device and after.device and before.device != after.device:
         caveats.append(f"The devices differ: {before.device} and {after.device}.")

@@ -30,7 +30,7 @@ def in_parallel(function: Callable[[Item], Result], items: Sequence[Item], proce
 
     if len(items) > processes:
         with ProcessPoolExecutor(processes) as pool:
-            return list(pool.map(function, items))
+            return list(pool.map(function, items, chunksize=1 + len(items) // (32 * processes)))
     # Doing one item here saves a process, and sending that result back.
     with ProcessPoolExecutor(len(items) - 1) as pool:
         others = pool.map(function, items[1:])

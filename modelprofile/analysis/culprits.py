@@ -1,4 +1,4 @@
-"""Which Python function the stepping thread was in, while nothing was being computed."""
+"""Which Python function the main thread was in, while nothing was being computed."""
 
 import re
 import sys
@@ -10,6 +10,7 @@ from .intervals import Intervals
 from .linking import LinkedTrace
 from .nesting import Forest, sum_by
 from .origins import is_users_source
+from .reading.columns import Mask
 
 _SMALLEST_SHARE = 0.2
 _PACKAGE = re.compile(r"(?:.*/lib/python[\d.]+/)?(\w*)")
@@ -29,11 +30,18 @@ def _is_named_source(frame: str) -> bool:
     return is_users_source(frame) and not _is_anonymous(frame) and package[1] not in sys.stdlib_module_names
 
 
+def is_main_function(linked: LinkedTrace) -> Mask:
+    """Frames of the user's functions on the main thread. Another thread's frames last as long while it sleeps."""
+    frames = linked.trace.tables.frames
+    return linked.trace.named(frames, _is_named_source) & np.isin(frames.track, linked.main_threads)
+
+
 def find_culprits(linked: LinkedTrace, *stretches: Intervals) -> list[Culprit | None]:
     """For each stretch, the function with most of it; None without stacks, or when no function stands out."""
     trace, table = linked.trace, linked.trace.tables.frames
-    is_stepping = np.isin(table.track, linked.steps.track) if len(linked.steps) else True
-    frames = Forest(table, trace.named(table, _is_named_source) & is_stepping)
+    if not len(table):
+        return [None] * len(stretches)
+    frames = Forest(table, is_main_function(linked))
 
     def culprit(stretch: Intervals) -> Culprit | None:
         inside = stretch.within(frames.spans.start, frames.spans.end)

@@ -6,14 +6,15 @@ from ..api.report import Device, Kernel, Memory
 from . import names
 from .intervals import Intervals
 from .linking import LinkedTrace
-from .operators import microseconds
+from .nesting import distinct
 from .reading.columns import CPU_DEVICE, Trace
+from .rows import microseconds
 
 _MEMORY_POINTS = 500
 
 
-def tabulate_kernels(trace: Trace) -> list[Kernel]:
-    kernels = trace.tables.kernels
+def tabulate_kernels(linked: LinkedTrace) -> list[Kernel]:
+    trace, kernels = linked.trace, linked.gpu[linked.is_kernel & linked.gpu_counted]
     calls, time = np.bincount(kernels.name), np.bincount(kernels.name, kernels.duration)
     used = np.flatnonzero(calls)
     return [
@@ -30,24 +31,26 @@ def tabulate_kernels(trace: Trace) -> list[Kernel]:
 def tensor_core_share(kernels: list[Kernel]) -> float | None:
     computing = [kernel for kernel in kernels if not names.is_collective_kernel(kernel.name)]
     total = sum(kernel.gpu_us for kernel in computing)
-    return sum(kernel.gpu_us for kernel in computing if kernel.tensor_cores) / total if total else None
+    if not total or sum(kernel.gpu_us for kernel in computing if kernel.tensor_cores is None) > 0.1 * total:
+        return None
+    return sum(kernel.gpu_us for kernel in computing if kernel.tensor_cores) / total
 
 
 def tabulate_devices(linked: LinkedTrace, elapsed: int) -> list[Device]:
     """The GPUs that did any work."""
-    named = {device.id: device.name for device in linked.trace.devices}
     devices = []
-    for device in np.unique(linked.gpu.track).tolist():
+    for device in distinct(linked.gpu.track)[0].tolist():
         work = Intervals.of(linked.gpu, linked.gpu.track == device)
         busy = int(work.within(linked.window_start, linked.window_end).sum())
-        devices.append(Device(id=device, name=named.get(device), busy_us=busy / 1000, busy_share=busy / (elapsed or 1)))
+        name = known.name if (known := linked.trace.device(device)) else None
+        devices.append(Device(id=device, name=name or None, busy_us=busy / 1000, busy_share=busy / (elapsed or 1)))
     return devices
 
 
 def tabulate_memory(trace: Trace) -> list[Memory]:
     capacities = {device.id: device.total_global_mem for device in trace.devices}
     everywhere, curves = trace.tables.allocations, []
-    for device in np.unique(everywhere.track)[::-1].tolist():
+    for device in distinct(everywhere.track)[0][::-1].tolist():
         rows = np.flatnonzero(everywhere.track == device)
         events = everywhere[rows[np.argsort(everywhere.start[rows], kind="stable")]]
         points = np.arange(0, len(events), -(-len(events) // _MEMORY_POINTS))

@@ -8,12 +8,23 @@ from pathlib import Path
 
 from ..api.report import PAGE_FILE, REPORT_FILE, TRACES_FOLDER
 from .errors import TraceError
+from .reading.pieces import read_head
 
-_TRACE_NAME = re.compile(r"(?P<worker>.*?)(?:(?:\.(?P<cycle>\d+))?(?:\.pt)?\.trace)?(?:\.json)?(?:\.gz)?", re.S)
+_TRACE_NAME = re.compile(r"(?P<worker>.*?)(?:(?:\.\d+)?(?:\.pt)?\.trace)?(?:\.json)?(?:\.gz)?", re.S)
+_SIGNS_OF_TRACE = re.compile(rb'"(traceEvents|deviceProperties)"|"ph"\s*:\s*"[XMi]"')
+_RANK = re.compile(rb'"distributedInfo"\s*:\s*\{[^{}]{0,200}?"rank"\s*:\s*(\d+)')
+_HOST_PROCESS = re.compile(
+    rb'"(?:cpu_op|user_annotation|Operator|python_function|cuda_runtime)"[^{}]{0,999}?"pid"\s*:\s*"?([^",}]+)'
+)
+_HEAD_BYTES = 1 << 15
 
 
 def is_results_folder(folder: Path) -> bool:
     return (folder / REPORT_FILE).is_file() and (folder / PAGE_FILE).is_file()
+
+
+def is_archive(path: Path) -> bool:
+    return path.name.endswith((".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")) and path.is_file()
 
 
 def find_results_folders(path: Path) -> Iterator[Path]:
@@ -39,32 +50,53 @@ def find_traces(path: Path) -> Iterator[Path]:
             yield from filter(_may_be_trace, named)
 
 
-def group_by_worker(files: Iterable[Path]) -> dict[str, list[Path]]:
-    """Each file once; successive cycles of one profiler, `<worker>.<number>.pt.trace.json`, belong together."""
-    cycles: defaultdict[tuple[Path, str], dict[int, Path]] = defaultdict(dict)
+def name_files(files: Iterable[Path], taken: Iterable[str] = ()) -> dict[Path, str]:
+    """Each file once, in natural order, with a name for its worker that no other file has."""
+    distinct: dict[Path, Path] = {}
     for file in files:
-        name = _TRACE_NAME.fullmatch(file.name)
-        assert name
-        cycles[file.resolve().parent, name["worker"].encode(errors="replace").decode() or "worker"].setdefault(
-            int(name["cycle"] or -1), file
-        )
-    groups: dict[str, list[Path]] = {}
-    seen: Counter[str] = Counter()
-    for (_, worker), files_by_cycle in sorted(cycles.items(), key=lambda item: _natural(item[0][1])):
-        seen[worker] += 1
-        unique = worker if seen[worker] == 1 else f"{worker}~{seen[worker]}"
-        groups[unique] = [files_by_cycle[cycle] for cycle in sorted(files_by_cycle)]
-    return groups
+        distinct.setdefault(file.resolve(), file)
+    names: dict[Path, str] = {}
+    used, repeats = set(taken), Counter[str]()
+    for file in sorted(distinct.values(), key=lambda file: (_natural(_stem(file)), _natural(str(file)))):
+        name = stem = _stem(file)
+        while name in used:
+            repeats[stem] += 1
+            name = f"{stem}~{repeats[stem] + 1}"
+        used.add(name)
+        names[file] = name
+    return names
+
+
+def group_by_process(files: Iterable[Path]) -> list[list[Path]]:
+    """Files that may be one process's, going by their first lines. Reading them settles it."""
+    groups: defaultdict[str, list[Path]] = defaultdict(list)
+    unranked: dict[Path, re.Match[bytes] | None] = {}
+    for file in files:
+        head = read_head(file, _HEAD_BYTES) or b""
+        if rank := _RANK.search(head):
+            groups[f"rank {rank[1]!r}"].append(file)
+        else:
+            unranked[file] = _HOST_PROCESS.search(head)
+    by_process = all(unranked.values())
+    for file, process in unranked.items():
+        groups[f"process {process[1]!r}" if process and by_process else f"name {_stem(file)}"].append(file)
+    return list(groups.values())
+
+
+def _stem(file: Path) -> str:
+    name = _TRACE_NAME.fullmatch(file.name)
+    assert name
+    return name["worker"].encode(errors="replace").decode() or "worker"
 
 
 def _may_be_trace(file: Path) -> bool:
-    """In a folder, other JSON such as a config.json is passed over."""
+    """In a folder, other JSON such as a config.json is passed over. A broken file may be a rank's, so it is not."""
     if file.name.startswith("."):
         return False
-    if ".trace.json" in file.name or file.suffix == ".gz":
+    if ".trace.json" in file.name:
         return True
-    with file.open("rb") as content:
-        return re.search(rb'"(traceEvents|deviceProperties)"', content.read(1 << 20)) is not None
+    heads = (read_head(file, size) for size in (4096, 1 << 20))
+    return any(head is None or _SIGNS_OF_TRACE.search(head) for head in heads)
 
 
 def _natural(name: str) -> list[str]:

@@ -68,6 +68,11 @@ class Intervals:
         begun = np.searchsorted(self.start, times, side="right")
         return self._cumulative[begun] - np.where(begun > 0, np.maximum(self.end[begun - 1] - times, 0), 0)
 
+    def contains(self, times: Ints) -> Mask:
+        edges = np.stack([self.start, self.end], axis=1).ravel()
+        inside: Mask = np.searchsorted(edges, times, side="right") & 1 == 1
+        return inside
+
     def within(self, start: Ints, end: Ints) -> Ints:
         return self.before(end) - self.before(start)
 

@@ -23,6 +23,13 @@ def sum_by(rows: Ints, values: Ints | Floats, length: int) -> Floats:
     return np.bincount(rows + 1, values, length + 1)[1:].astype(np.float64, copy=False)
 
 
+def distinct(keys: Ints) -> tuple[Ints, Ints]:
+    """The distinct keys in order, and which of them each key is."""
+    ordered = np.sort(keys)
+    values = ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(keys)]]
+    return values, np.searchsorted(values, keys)
+
+
 class Forest(Generic[Table]):
     """Spans in pre-order. As in torch, a span's parent is the innermost one that contains all of it."""
 
@@ -64,6 +71,10 @@ class Forest(Generic[Table]):
         for level in self._levels[1:]:
             values[level] = np.where(values[level] == NONE, values[self.parent[level]], values[level])
         return values
+
+    def inside(self, chosen: Mask) -> Mask:
+        """The chosen spans, and all spans inside them."""
+        return self.inherited(np.where(chosen, 0, NONE)) != NONE if chosen.any() else chosen
 
     def _climb(self, candidates: Ints, must_reach: Ints) -> None:
         unsettled = np.flatnonzero(candidates != NONE)

@@ -5,14 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..api.report import Memory
 from . import names
 from .activity import LONGEST_LAUNCH_GAP_NS, Activity, blocking_calls, loader_waits
 from .culprits import Culprit, find_culprits
 from .intervals import Intervals
 from .linking import LinkedTrace
 from .nesting import NONE, pick
+from .reading.columns import Ints
 from .reading.salvage import Damage
 from .reading.tabulate import OUT_OF_MEMORY_EVENT
+from .roofline.savings import Savings
 
 # A launch that ended longer than this before the GPU fell idle was not what the GPU waited for.
 _LAUNCH_LATENCY_NS = 10_000
@@ -57,26 +60,34 @@ class Symptoms:
     allocator_us: float
     frees: int
     out_of_memory_events: int
-    launches: int
-    launches_without_kernel: int
-    communication_us: dict[int, float]
+    memory: list[Memory]
+    """Without their curves."""
+    kernel_calls: int
+    kernel_us: float
+    missing_kernels: str | None
+    unknown_events: Counter[str]
+    savings: Savings
+    communication_us: dict[tuple[int, int], float]
     """By step, overlapped or not."""
     visible_gpus: int
     has_tensor_cores: bool
+    rank: int | None
     world_size: int | None
     damage: Damage
 
 
-def find_symptoms(linked: LinkedTrace, activity: Activity, step_numbers: list[int]) -> Symptoms:
+def find_symptoms(
+    linked: LinkedTrace, activity: Activity, memory: list[Memory], missing_kernels: str | None, savings: Savings
+) -> Symptoms:
     trace, calls = linked.trace, linked.calls
 
     def in_steps(intervals: Intervals) -> float:
         return float(intervals.within(linked.window_start, linked.window_end).sum()) / 1000
 
     waits = blocking_calls(linked)
-    waits = waits[(calls.start[waits] >= linked.window_start[0]) & (calls.start[waits] < linked.window_end[-1])]
+    waits = waits[(Intervals.of(linked.steps) if len(linked.steps) else linked.windows).contains(calls.start[waits])]
     communication = activity.communication.within(linked.window_start, linked.window_end) / 1000
-    launches, unanswered = _count_launches(linked)
+    kernels = linked.gpu.duration[linked.is_kernel & linked.gpu_counted]
     host = activity.parts["host_work_us"]
     loader_culprit, host_culprit = find_culprits(linked, activity.parts["data_loader_us"], host)
     return Symptoms(
@@ -87,18 +98,23 @@ def find_symptoms(linked: LinkedTrace, activity: Activity, step_numbers: list[in
         host_culprit=host_culprit,
         long_host_us=host[host.end - host.start >= LONGEST_LAUNCH_GAP_NS].total / 1000,
         starved_us=_starved_ns(linked, activity) / 1000,
-        waits=len(waits),
-        waiting_operator=_most_waiting_operator(linked, waits.tolist()),
+        waits=_count_waits(linked, waits),
+        waiting_operator=_most_waiting_operator(linked, waits),
         transfers=_find_transfers(linked, activity),
         plain_matrix_us=in_steps(Intervals.of(linked.gpu, trace.named(linked.gpu, names.is_plain_matrix_work))),
         allocator_us=in_steps(Intervals.of(calls, trace.named(calls, names.is_allocator_call)) - activity.busy),
         frees=int(trace.named(calls, names.is_free_call).sum()),
         out_of_memory_events=int(trace.named(trace.tables.allocations, OUT_OF_MEMORY_EVENT.__eq__).sum()),
-        launches=launches,
-        launches_without_kernel=unanswered,
-        communication_us=dict(zip(step_numbers or [0], communication.tolist(), strict=True)),
+        memory=[each.model_copy(update={"times_us": [], "allocated_bytes": []}) for each in memory],
+        kernel_calls=len(kernels),
+        kernel_us=int(kernels.sum()) / 1000,
+        missing_kernels=missing_kernels,
+        unknown_events=trace.unknown_events,
+        savings=savings,
+        communication_us=_by_step(linked, communication.tolist()),
         visible_gpus=len(trace.devices),
         has_tensor_cores=any(device.compute_major >= 7 and "GTX" not in device.name for device in trace.devices),
+        rank=trace.rank,
         world_size=trace.world_size,
         damage=sum((source.damage for source in trace.sources), Damage()),
     )
@@ -143,38 +159,37 @@ def _starved_ns(linked: LinkedTrace, activity: Activity) -> int:
     return (activity.parts["launch_gaps_us"] & gaps[late]).total
 
 
-def _most_waiting_operator(linked: LinkedTrace, waits: list[int]) -> str | None:
+def _most_waiting_operator(linked: LinkedTrace, waits: Ints) -> str | None:
     """The outermost torch operator around the longest waits, since that is the call in the user's code."""
-    if not waits:
+    if not len(waits):
         return None
     forest, trace = linked.operators, linked.trace
     is_torch = trace.named(forest.spans, lambda name: name.startswith("aten::"))
     is_outermost = is_torch & ~np.append(is_torch, False)[forest.parent]
     owner = pick(forest.inherited(np.where(is_outermost, forest.spans.name, NONE)), linked.call_owner[waits])
-    waited: Counter[str] = Counter()
     name = np.where(owner == NONE, linked.calls.name[waits], owner)
-    for label, duration in zip(name.tolist(), linked.calls.duration[waits].tolist(), strict=True):
-        waited[trace.labels[label]] += duration
-    return waited.most_common(1)[0][0]
+    return str(trace.labels[np.bincount(name, linked.calls.duration[waits] + 1).argmax()])
 
 
 def _find_transfers(linked: LinkedTrace, activity: Activity) -> Transfers:
-    copies = linked.trace.tables.copies
-    copies = copies[linked.trace.named(copies, names.is_host_transfer)]
+    copies = linked.gpu[linked.trace.named(linked.gpu, names.is_host_transfer) & linked.gpu_counted]
     pageable = linked.trace.named(copies, lambda name: "Pageable" in name)
     exposed = (Intervals.of(copies) & activity.parts["copies_us"]).total if linked.on_gpu else 0
     busy, slow = int(copies.duration.sum()), int(copies.duration[pageable].sum())
     return Transfers(exposed / 1000, int(copies.bytes.sum()), busy / 1000, slow / 1000)
 
 
-def _count_launches(linked: LinkedTrace) -> tuple[int, int]:
-    """Launches that should have a kernel in the trace, and how many of them have none."""
-    calls, trace = linked.calls, linked.trace
-    expected = trace.named(calls, names.is_kernel_launch)
-    # While a CUDA graph is captured, launches run nothing.
-    marks = np.sort(calls.start[trace.named(calls, names.is_capture_mark)])
-    expected &= np.searchsorted(marks, calls.start) % 2 == 0
-    answered = np.isin(calls.correlation, trace.tables.kernels.correlation)
-    # A driver launch made inside a runtime launch shares its kernel.
-    inner = Intervals.of(calls, answered).within(calls.start, calls.end) > 0
-    return int(expected.sum()), int((expected & ~answered & ~inner).sum())
+def _count_waits(linked: LinkedTrace, waits: Ints) -> int:
+    """Calls with no GPU work queued between them, such as a copy and the synchronisation after it, are one wait."""
+    queued = np.searchsorted(np.sort(linked.launched_at), linked.calls.end[waits])
+    return int(np.count_nonzero(np.diff(np.sort(queued), prepend=NONE)))
+
+
+def _by_step(linked: LinkedTrace, times: list[float]) -> dict[tuple[int, int], float]:
+    """By the step's number and, since a cycle may count afresh, how often that came before."""
+    seen: Counter[int] = Counter()
+    keys = []
+    for number in linked.found_steps.numbers or [0] * len(times):
+        keys.append((number, seen[number]))
+        seen[number] += 1
+    return dict(zip(keys, times, strict=True))

@@ -8,6 +8,12 @@ def duration(microseconds: float) -> str:
     return f"{microseconds / 1000:.3g} ms" if size >= 999.5 else f"{microseconds:.3g} µs"
 
 
+def quantity(amount: float, unit: str) -> str:
+    """Such as 5.51 TFLOP or 8.2 MB."""
+    power = next(power for power in range(6) if amount < 999.5 * 1000**power or power == 5)
+    return f"{amount / 1000**power:.3g} {' kMGTP'[power].strip()}{unit}"
+
+
 def counted(number: float, noun: str) -> str:
     figure = f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
     return f"{figure} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"

@@ -7,12 +7,16 @@ from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
 from .base import Record
 from .hardware import Hardware
+from .peaks import Peaks
 from .status import Reason
 from .tuning import TuningResult
 
 REPORT_FILE = "report.json"
 PAGE_FILE = "report.html"
 STEPS_FILE = "steps.csv"
+RANKS_FILE = "ranks.csv"
+RANKS_FOLDER = "ranks"
+"""Holds each rank's tables, for a job so large that report.json has only those of a few."""
 LOG_FILE = "workload.log"
 GPU_SAMPLES_FILE = "gpu-samples.csv"
 TUNED_FOLDER = "tuned"
@@ -20,8 +24,12 @@ TUNED_FOLDER = "tuned"
 TRACES_FOLDER = "traces"
 """Holds the traces as torch wrote them."""
 TENSORBOARD_SUFFIX = ".pt.trace.json.gz"
+TYPICAL = "typical"
 
 Confidence = Literal["High", "Medium", "Low"]
+Bound = Literal["Compute", "Memory", "Latency"]
+PhaseName = Literal["Prefill", "Decode", "Mixed"]
+StepSource = Literal["ProfilerStep", "Optimizer", "vLLM", "SGLang"]
 PART_LABELS = {
     "compute_us": "Compute",
     "copies_us": "Copies",
@@ -31,6 +39,7 @@ PART_LABELS = {
     "host_work_us": "Host work",
     "launch_gaps_us": "Launch gaps",
     "synchronisation_us": "Synchronisation",
+    "compiling_us": "Compiling",
 }
 
 
@@ -53,6 +62,8 @@ class Breakdown(Record):
     """The GPU was briefly idle between launches."""
     synchronisation_us: float | None = None
     """The GPU was idle because the host had waited for it instead of queueing more work."""
+    compiling_us: float | None = None
+    """torch.compile was compiling; absent when the trace shows none."""
 
     def parts(self) -> dict[str, float]:
         """The measured parts, by the names that people see."""
@@ -68,6 +79,16 @@ class Step(Record):
     elapsed_us: float
     """From the end of the GPU work before it to the end of its own; equal to durationUs without a GPU."""
     breakdown: Breakdown
+    phase: PhaseName | None = None
+
+
+class Phase(Record):
+    """An inference server's steps of one kind, together."""
+
+    name: PhaseName
+    steps: int
+    elapsed_us: float
+    breakdown: Breakdown
 
 
 class Cost(Record):
@@ -77,19 +98,92 @@ class Cost(Record):
     self_gpu_us: float | None = None
 
 
+class Portion(Record):
+    """Part of an operator's self time: on the GPU where there is one, else on the CPU."""
+
+    name: str
+    time_us: float
+
+
 class Operator(Cost):
+    label: bool | None = None
+    """True for a record_function label, which marks time and computes nothing."""
     shapes: str | None = None
     total_cpu_us: float
     total_gpu_us: float | None = None
     tflops: float | None = None
     """Achieved TFLOP/s, for matrix products, convolutions and attention."""
+    flops: float | None = None
+    """Of all its modelled calls. In a chain of wrappers, only the operator that has the time has them."""
+    bytes: float | None = None
+    """The least that those calls must read and write."""
+    modelled_us: float | None = None
+    """The time of those calls."""
+    gb_per_second: float | None = None
+    bound: Bound | None = None
+    roof_share: float | None = None
+    """Their floor as a share of their time; 1 is at the hardware's limit."""
+    kernels: list[Portion] | None = None
+    modules: list[Portion] | None = None
+    sources: list[Portion] | None = None
 
 
 class Kernel(Record):
     name: str
     calls: int
     gpu_us: float
-    tensor_cores: bool
+    tensor_cores: bool | None = None
+    """Absent where the name does not tell."""
+
+
+class Roofline(Record):
+    """The steps' work against the device's limits. Figures are totals over the steps."""
+
+    modelled_share: float
+    """Of compute time, that of operators whose FLOPs and bytes are known."""
+    matrix_flops: float
+    """Of products, convolutions and attention."""
+    bytes: float
+    peaks: Peaks | None = None
+    """Those that were used."""
+    peaks_source: str | None = None
+    floor_us: float | None = None
+    """How long the modelled operators would take at the peaks; absent when under half of the time is modelled."""
+    flops_utilisation: float | None = None
+    """MFU, from 0 to 1; absent when much of the time may be in products that could not be counted."""
+    exceeds_peaks: bool | None = None
+    """True when the steps did more than the peaks allow. Those are then wrong, and the two figures above absent."""
+
+
+class IdleStretch(Record):
+    start_us: float
+    duration_us: float
+    step: int | None = None
+    cause: str
+    """The part of the breakdown that has most of it."""
+    host: str | None = None
+    """The innermost operator, label or runtime call that lasted for most of it."""
+    function: str | None = None
+    """The same among the user's Python functions."""
+    after: str | None = None
+    """The last operator that began before it."""
+
+
+class Collective(Record):
+    """The calls of one collective with one size."""
+
+    name: str
+    calls: int
+    bytes: int | None = None
+    """Of one call."""
+    group_size: int | None = None
+    time_us: float
+    transfer_us: float | None = None
+    """The time of the rank that arrived last, call by call; needs the traces of the whole group."""
+    wait_us: float | None = None
+    """The rest: waiting for that rank."""
+    bus_gb_per_second: float | None = None
+    """As nccl-tests defines it; over transferUs where that is known, else over timeUs."""
 
 
 class Device(Record):
@@ -128,11 +222,23 @@ class Worker(Record):
     """The start of the trace, in seconds since 1970."""
     traced_us: float
     cut_short: bool = False
+    lost_events: int | None = None
+    kernels_missing: bool | None = None
+    """True when the trace lacks GPU work that was done."""
+    step_source: StepSource | None = None
+    shown_as: str | None = None
+    """In a large job, why this rank has its tables here. The others have theirs in the folder ranks/."""
     elapsed_us: float
     """Of all steps together, or of the whole trace when it marks none."""
     breakdown: Breakdown
     tensor_core_share: float | None = None
-    """Of kernel time, collectives aside."""
+    """Of kernel time, collectives aside; absent when the names of over a tenth of it do not tell."""
+    outside_steps_us: float | None = None
+    """GPU work, or without a GPU operator time, that belongs to no step. The tables leave it out."""
+    roofline: Roofline | None = None
+    phases: list[Phase] = Field(default_factory=list)
+    idle_stretches: list[IdleStretch] = Field(default_factory=list)
+    collectives: list[Collective] = Field(default_factory=list)
     steps: list[Step]
     operators: list[Operator]
     operators_by_shape: list[Operator]
@@ -143,6 +249,10 @@ class Worker(Record):
     memory: list[Memory]
     timeline: list[Lane]
 
+    @property
+    def is_complete(self) -> bool:
+        return not (self.cut_short or self.lost_events or self.kernels_missing)
+
     @model_serializer(mode="wrap")
     def _keep_null_gpu_busy(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
         return {"name": self.name, "rank": self.rank, "gpuBusyUs": None, **serialize(self)}
@@ -151,7 +261,7 @@ class Worker(Record):
 class Finding(Record):
     id: str
     step_share: float | None = None
-    """The share of a step that it costs, from 0 to 1; absent for findings about the trace itself."""
+    """The share of a step that its fix could save, from 0 to 1; absent for findings about the trace itself."""
     confidence: Confidence
     evidence: str
     fix: str
@@ -233,6 +343,8 @@ class Environment(Record):
     """The optimizer or module of a script whose calls are its steps."""
     torch_version: str
     threads: int
+    peaks: Peaks | None = None
+    """As measured on the device."""
 
 
 class Failure(Record):
@@ -248,10 +360,31 @@ class Report(Record):
     environment: Environment | None = None
     benchmark: BenchmarkResult | None = None
     notes: list[str] = Field(default_factory=list)
+    given_peaks: Peaks | None = None
+    """From spec.peaks, or the flags of analyze."""
     hardware: Hardware | None = None
     tuning: TuningResult | None = None
     findings: list[Finding] = Field(default_factory=list)
     workers: list[Worker] = Field(default_factory=list)
+
+    @property
+    def shown_workers(self) -> list[Worker]:
+        """Those whose tables are here: all of them or, in a large job, the typical rank and then the odd ones."""
+        shown = [worker for worker in self.workers if worker.shown_as]
+        return sorted(shown, key=lambda worker: worker.shown_as != TYPICAL) or self.workers
+
+    @property
+    def representative_workers(self) -> list[Worker]:
+        """Those whose tables speak for the job: all of them or, in a large job, the typical rank."""
+        return [worker for worker in self.workers if worker.shown_as == TYPICAL] or self.workers
+
+    @property
+    def untraced_step_us(self) -> float | None:
+        """Concurrent calls take longer than the single ones that were traced, and a script's own steps may differ."""
+        own_steps = self.environment and self.environment.step_source == "OwnProfiler"
+        if self.benchmark and self.benchmark.concurrency == 1 and not own_steps:
+            return self.benchmark.latency_ms.mean * 1000
+        return None
 
     @property
     def device(self) -> str | None:

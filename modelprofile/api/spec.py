@@ -6,6 +6,7 @@ from pydantic import Field
 
 from .base import Rule, Settings, exactly_one_of
 from .budget import Budget
+from .peaks import GivenPeaks
 from .pod import PATH_STEP, ObjectName, Pod, Volume, is_within
 from .storage import URL_PATTERN, Storage, is_url
 from .workload import Benchmark, Model, Profiler, Script, Tuning
@@ -80,6 +81,7 @@ class Spec(Settings):
     profiler: Profiler = Field(default_factory=Profiler)
     benchmark: Benchmark = Field(default_factory=Benchmark)
     tuning: Tuning = Field(default_factory=Tuning)
+    peaks: GivenPeaks | None = None
     budget: Budget | None = None
     tensorboard: TensorBoard = Field(default_factory=TensorBoard)
     pod: Pod = Field(default_factory=Pod)

@@ -55,7 +55,7 @@ class TopFinding(Record):
     id: Name
     """What is wrong."""
     step_percent: Amount | None = None
-    """The share of a step that it costs."""
+    """The share of a step that its fix could save."""
     fix: Annotated[str, Field(max_length=1024)]
     """What to change."""
 
@@ -66,7 +66,7 @@ class TopOperator(Record):
     name: Name
     """The operator."""
     percent: Amount
-    """Its share of all operators' self time: on the GPU where there is one, else on the CPU."""
+    """Its share of the steps' GPU time or, without a GPU, of all operators' self time."""
 
 
 class Summary(Record):
@@ -96,10 +96,16 @@ class Summary(Record):
     """Samples a second, without the profiler."""
     gpu_busy_percent: Amount | None = None
     """The share of a step in which the GPU did any work."""
+    flops_utilisation_percent: Amount | None = None
+    """MFU: the FLOPs of products, convolutions and attention, as a share of what the device could do in a step."""
+    step_floor_ms: Amount | None = None
+    """How long a step's modelled operators would take at the device's peaks."""
+    modelled_percent: Amount | None = None
+    """The share of compute time whose FLOPs and bytes are known, and which the floor covers."""
     peak_memory_mi_b: Amount | None = None
     """Peak memory: tensors on a GPU, the whole process on a CPU."""
     bottleneck: Name | None = None
-    """The costliest finding, or Compute when the time goes into the model's own arithmetic."""
+    """The first finding; without one, Compute, or Compiling when that took much of the traced time."""
     speedup: Amount | None = None
     """Of the best setting that tuning found."""
     best_setting: Name | None = None

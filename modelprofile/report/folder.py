@@ -12,6 +12,7 @@ from pathlib import Path
 from ..api.report import PAGE_FILE, REPORT_FILE, TENSORBOARD_SUFFIX, TRACES_FOLDER, Report
 from ..storage import Location, StorageError
 from .page import render_page
+from .spread import write_ranks_csv
 from .step_files import write_scalars, write_steps_csv
 from .unannounced import announce_all
 
@@ -45,6 +46,8 @@ def write_report(folder: Path, report: Report) -> None:
     """Everything that is made from the report alone."""
     (folder / PAGE_FILE).write_text(render_page(report), encoding="utf-8")
     write_steps_csv(folder, report)
+    if len(report.workers) > 1:
+        write_ranks_csv(folder, report)
     write_scalars(folder, report)
     (folder / REPORT_FILE).write_text(report.to_json(), encoding="utf-8")
 

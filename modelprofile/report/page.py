@@ -2,19 +2,27 @@
 
 import json
 import re
+from dataclasses import asdict
 from importlib.resources import files
+from typing import Any
 
 from pydantic.alias_generators import to_camel
 
 from ..api.report import PART_LABELS, Report
-from .summary import describe_steps, diagnosis, tuning_verdict
+from .spread import MOST_RANKS_LISTED, find_spreads, mean_step
+from .summary import describe_steps, tuning_verdict
+from .verdict import HEALTHY, bottleneck, describe_roofline, diagnosis
 
-_SCRIPTS = ("dom.js", "charts.js", "tables.js", "tuning.js", "hardware.js", "main.js")
+_SCRIPTS = ("dom.js", "charts.js", "tables.js", "roofline.js", "ranks.js", "tuning.js", "hardware.js", "main.js")
 
 
 def render_page(report: Report) -> str:
     assets = files(__package__) / "assets"
+    shown = report.model_copy(update={"workers": report.shown_workers})
     view = {
+        "healthy": bottleneck(report) in (HEALTHY, None) and not report.findings,
+        "rooflines": [describe_roofline(worker, report) for worker in shown.workers],
+        "ranks": _all_ranks(report) if len(report.workers) > MOST_RANKS_LISTED else None,
         "diagnosis": diagnosis(report),
         "tuning": tuning_verdict(report),
         "stepSource": describe_steps(report),
@@ -24,8 +32,17 @@ def render_page(report: Report) -> str:
     slots = {
         "style": (assets / "page.css").read_text("utf-8"),
         # With no "<" in it, no name from a trace can end the script element.
-        "data": f'{{"view":{json.dumps(view)},"report":{report.to_json()}}}'.replace("<", "\\u003c"),
+        "data": f'{{"view":{json.dumps(view)},"report":{shown.to_json()}}}'.replace("<", "\\u003c"),
         "library": (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
         "script": "\n".join((assets / script).read_text("utf-8") for script in _SCRIPTS),
     }
     return re.sub(r"/\*(\w+)\*/", lambda slot: slots[slot[1]], (assets / "page.html").read_text("utf-8"))
+
+
+def _all_ranks(report: Report) -> dict[str, Any]:
+    spreads, means = find_spreads(report.workers), list(map(mean_step, report.workers))
+    return {
+        "numbers": [worker.rank for worker in report.workers],
+        "times": {spread.name: [round(mean.get(spread.name, 0), 1) for mean in means] for spread in spreads},
+        "spreads": list(map(asdict, spreads)),
+    }

@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic.alias_generators import to_camel
 
 from ..api.report import PART_LABELS, STEPS_FILE, Report
+from .text import as_cell
 from .unannounced import unannounced
 
 _GPU_SCALARS = {
@@ -14,16 +15,15 @@ _GPU_SCALARS = {
     "power_watts": "GPU power (W)",
     "sm_clock_mhz": "GPU clock (MHz)",
 }
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
 def write_steps_csv(folder: Path, report: Report) -> None:
-    columns = ["worker", "rank", "step", "startUs", "durationUs", "elapsedUs", *map(to_camel, PART_LABELS)]
+    columns = ["worker", "rank", "step", "startUs", "durationUs", "elapsedUs", *map(to_camel, PART_LABELS), "phase"]
     with (folder / STEPS_FILE).open("w", newline="", encoding="utf-8") as file:
         writer = csv.DictWriter(file, columns, extrasaction="ignore")
         writer.writeheader()
         for worker in report.workers:
-            name = f"'{worker.name}" if worker.name.lstrip(" ").startswith(_FORMULA_STARTS) else worker.name
+            name = as_cell(worker.name)
             for step in worker.steps:
                 writer.writerow({"worker": name, "rank": worker.rank, **step.to_dict(), **step.breakdown.to_dict()})
 
@@ -37,7 +37,7 @@ def write_scalars(folder: Path, report: Report) -> None:
     with unannounced(folder / f"events.out.tfevents.{now:.0f}.modelprofile").open("wb") as file:
         writer = RecordWriter(file)
         writer.write(Event(wall_time=now, file_version="brain.Event:2").SerializeToString())
-        for worker in report.workers:
+        for worker in report.shown_workers:
             for step in worker.steps:
                 event = Event(wall_time=now + step.start_us / 1e6, step=step.step)
                 for name, time in {"Step": step.elapsed_us, **step.breakdown.parts()}.items():

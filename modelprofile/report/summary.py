@@ -1,27 +1,31 @@
 """The few figures of a report that go into status."""
 
-from collections import defaultdict
+from collections.abc import Iterable
 from statistics import fmean
+from typing import Any
 
 from ..api.children import digest
 from ..api.report import Environment, Report, Worker
-from ..api.run import shorten
 from ..api.status import Summary, TopFinding, TopOperator
+from ..api.text import shorten
+from .verdict import bottleneck, diagnosis, operator_shares
 
-HEALTHY = "Compute"
 _STEP_SOURCES = {
     "Optimizer": "A step ends with each step of {}.",
     "Forward": "A step ends with each call of {}.",
     "Window": "No steps were found, so a window of time was traced.",
     "OwnProfiler": "The traces are from the script's own profiler.",
 }
+_FOUND_STEPS = {
+    "Optimizer": "The trace has no ProfilerStep, so a step ends with each step of the optimizer.",
+    "vLLM": "A step begins with each of vLLM's calls of the model.",
+    "SGLang": "A step begins with each of SGLang's calls of the model.",
+}
 
 
 def summarise(report: Report) -> Summary:
     benchmark, shares = report.benchmark, [gpu_busy_share(worker) for worker in report.workers]
     busy = [share for share in shares if share is not None]
-    costs = operator_costs(report)
-    total = sum(costs.values())
     best, environment = report.tuning.best if report.tuning else None, report.environment
     return Summary(
         hardware=_hardware(environment) if environment else None,
@@ -39,15 +43,15 @@ def summarise(report: Report) -> Summary:
         throughput=_rounded(benchmark.throughput) if benchmark else None,
         peak_memory_mi_b=_rounded(benchmark.peak_memory_mi_b) if benchmark else None,
         gpu_busy_percent=_percent(fmean(busy)) if busy else None,
+        **_roofline_figures(report.workers),
         bottleneck=bottleneck(report),
         findings=[
             TopFinding(id=finding.id, fix=finding.fix, step_percent=_percent(finding.step_share))
             for finding in report.findings[:3]
         ],
         operators=[
-            TopOperator(name=shorten(name, 80), percent=round(100 * time / total, 1))
-            for name, time in sorted(costs.items(), key=lambda item: -item[1])[:3]
-            if time
+            TopOperator(name=shorten(name, 80), percent=round(100 * share, 1))
+            for name, share in list(operator_shares(report).items())[:3]
         ],
     )
 
@@ -56,21 +60,17 @@ def describe_steps(report: Report) -> str | None:
     """What ends a step, where that is not simply a call of the model."""
     environment = report.environment
     if not environment or environment.step_source not in _STEP_SOURCES:
-        return None
+        return _FOUND_STEPS.get(report.workers[0].step_source or "") if report.workers else None
     unnamed = "the optimizer" if environment.step_source == "Optimizer" else "the model"
     return _STEP_SOURCES[environment.step_source].format(environment.counted or unnamed)
-
-
-def bottleneck(report: Report) -> str | None:
-    if not report.workers:
-        return None
-    return next((finding.id for finding in report.findings if finding.step_share is not None), HEALTHY)
 
 
 def headline(report: Report) -> str:
     """The verdict in a few sentences."""
     if report.failure:
         return report.failure.message
+    if not report.environment and report.workers:
+        return diagnosis(report) or ""  # The notes on a bare trace are guesses, not things that a run left undone.
     return " ".join(filter(None, (*report.notes, tuning_verdict(report), diagnosis(report))))
 
 
@@ -87,29 +87,25 @@ def tuning_verdict(report: Report) -> str | None:
     return f"With {best.name} it has {best.speedup:.2f} times {gain}, and the outputs match.{doubt}"
 
 
-def diagnosis(report: Report) -> str | None:
-    if finding := next((finding for finding in report.findings if finding.step_share is not None), None):
-        return f"{finding.id}: {finding.evidence} {finding.fix}"
-    costs = operator_costs(report)
-    if not any(costs.values()):
-        return "No bottleneck found." if report.workers else None
-    name = max(costs, key=costs.__getitem__)
-    share = costs[name] / sum(costs.values())
-    return f"No bottleneck found. The costliest operator is {shorten(name, 80)}, with {share:.0%} of operator time."
-
-
 def gpu_busy_share(worker: Worker) -> float | None:
     """Of the busiest GPU, within the traced steps."""
-    return max((device.busy_share for device in worker.devices), default=None)
+    return None if worker.kernels_missing else max((device.busy_share for device in worker.devices), default=None)
 
 
-def operator_costs(report: Report) -> dict[str, float]:
-    """Self time over all ranks: on the GPU where there is one, else on the CPU."""
-    costs: defaultdict[str, float] = defaultdict(float)
-    for worker in report.workers:
-        for row in worker.operators:
-            costs[row.name] += row.self_cpu_us if row.self_gpu_us is None else row.self_gpu_us
-    return costs
+def _mean(values: Iterable[float | None]) -> float | None:
+    """Absent unless every rank has the figure."""
+    known = list(values)
+    return fmean(each for each in known if each is not None) if known and None not in known else None
+
+
+def _roofline_figures(workers: list[Worker]) -> dict[str, Any]:
+    rooflines = [(worker.roofline, len(worker.steps)) for worker in workers]
+    floors = (it.floor_us / steps / 1000 if it and it.floor_us and steps else None for it, steps in rooflines)
+    return {
+        "flops_utilisation_percent": _percent(_mean(it.flops_utilisation if it else None for it, _ in rooflines)),
+        "step_floor_ms": _rounded(_mean(floors)),
+        "modelled_percent": _percent(_mean(it.modelled_share if it else None for it, _ in rooflines)),
+    }
 
 
 def _hardware(environment: Environment) -> str:

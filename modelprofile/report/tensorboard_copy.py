@@ -18,9 +18,9 @@ from msgspec import UNSET, Raw, Struct, UnsetType
 
 from ..analysis import names
 from ..analysis.activity import loader_waits
-from ..analysis.flops import parse_inputs
 from ..analysis.linking import LinkedTrace
 from ..analysis.nesting import NONE, pick
+from ..analysis.reading.arguments import parse_arguments
 from ..analysis.reading.columns import Ints
 from ..analysis.reading.events import Kind
 from ..analysis.reading.pieces import cut_into_pieces
@@ -92,7 +92,7 @@ class _Rewriter:
         self._collective_inputs = _each(pick(sizes, linked.gpu_owner[linked.is_collective]))
 
         disregarded = linked.trace.named(table, lambda name: names.is_step(name) or names.is_loader_wait(name))
-        disregarded[linked.step_rows] = disregarded[forest.rows[loader_waits(linked)]] = False
+        disregarded[linked.found_steps.rows] = disregarded[forest.rows[loader_waits(linked)]] = False
         self._disregarded = set((np.flatnonzero(disregarded) + 1).tolist())
 
     def rewrite(self, events: list[_Event]) -> list[_Event]:
@@ -117,7 +117,8 @@ class _Rewriter:
         """The plugin calls a kernel communication when an nccl: label has its id, and adds the label's own time."""
         args: dict[str, Any] = {"external id": number}
         if (inputs := next(self._collective_inputs)) != NONE:
-            args["Input Dims"], args["Input type"] = parse_inputs(self._labels[inputs])[:2]
+            arguments = parse_arguments(self._labels[inputs])
+            args["Input Dims"], args["Input type"] = [it.dims for it in arguments], [it.type or "" for it in arguments]
         name, thread = f"nccl:{_plugin_collective(kernel.name)}", Raw(b"%d" % _COLLECTIVES_THREAD)
         return _Event(
             kernel.ph, _LABEL, name, kernel.pid, thread, kernel.ts, Raw(b"0"), args=Raw(msgspec.json.encode(args))

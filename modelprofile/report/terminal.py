@@ -8,11 +8,12 @@ from rich.text import Text
 from ..analysis.wording import duration
 from ..api.report import Report, Worker
 from ..api.tuning import Candidate
-from .summary import describe_steps, diagnosis, gpu_busy_share, tuning_verdict
-from .terminal_text import MOST_ROWS, plain, table
+from .spread import MOST_RANKS_LISTED, find_spreads
+from .summary import describe_steps, gpu_busy_share, tuning_verdict
+from .terminal_text import MOST_ROWS, plain, show_lines, table
+from .terminal_worker import show_collectives, show_operators, show_worker
 from .text import printable
-
-_BAR_WIDTH = 30
+from .verdict import HEALTHY, bottleneck, describe_roofline, diagnosis
 
 
 def show_report(report: Report, console: Console) -> None:
@@ -22,13 +23,12 @@ def show_report(report: Report, console: Console) -> None:
     _show_benchmark(report, console)
     _show_verdict(report, console)
     _show_tuning(report, console)
-    if report.workers:
-        slowest = max(report.workers, key=lambda worker: worker.breakdown.compute_us)
+    if len(report.workers) > MOST_RANKS_LISTED:
+        _show_large_job(report, console)
+    elif report.workers:
         if len(report.workers) > 1:
-            _show_ranks(report, console)
-        _show_breakdown(slowest, f" on rank {slowest.rank}" if len(report.workers) > 1 else "", console)
-        _show_operators(slowest, console)
-        _show_origins(slowest, console)
+            _show_ranks(report.workers, console)
+        show_worker(max(report.workers, key=lambda worker: worker.breakdown.compute_us), report, console)
 
 
 def _show_benchmark(report: Report, console: Console) -> None:
@@ -60,25 +60,25 @@ def _show_benchmark(report: Report, console: Console) -> None:
     if (overhead := benchmark.profiler_overhead) is not None:
         effect = f"made the median step {overhead:.0%} longer" if overhead >= 0 else "cost less than the speed varied"
         lines["Tracing"] = f"{effect}; the figures above are untraced"
-    console.print()
-    for name, text in lines.items():
-        console.print(plain(f"{name:<13}", "dim") + plain(text))
+    show_lines(lines, console)
 
 
 def _show_verdict(report: Report, console: Console) -> None:
     if report.failure:
         console.print(Text("\n") + plain(f"{report.failure.reason}: ", "bold red") + plain(report.failure.message))
-    elif report.workers and all(finding.step_share is None for finding in report.findings):
-        console.print(Text("\n") + plain(diagnosis(report) or "", "green"))
-    for note in report.notes:
-        console.print(Text("\n") + plain(note, "yellow"))
+    elif report.workers and not report.findings:
+        console.print(
+            Text("\n") + plain(diagnosis(report) or "", "green" if bottleneck(report) == HEALTHY else "yellow")
+        )
     for finding in report.findings:
-        cost = "" if finding.step_share is None else f"{finding.step_share:.0%} of the step, "
+        cost = "" if finding.step_share is None else f"could save {finding.step_share:.0%} of the step, "
         console.print(
             Text("\n") + plain(finding.id, "bold yellow") + f"  {cost}{finding.confidence.lower()} confidence"
         )
         for paragraph in (finding.evidence, f"Fix: {finding.fix}"):
             console.print(Text(textwrap.indent(textwrap.fill(printable(paragraph), console.width - 4), "  ")))
+    for note in report.notes:
+        console.print(Text("\n") + plain(f"Note: {note}", "yellow"))
 
 
 def _show_tuning(report: Report, console: Console) -> None:
@@ -120,62 +120,36 @@ def _show_tuning(report: Report, console: Console) -> None:
             console.print(plain(f"    {line}".rstrip(), "cyan"), soft_wrap=True)
 
 
-def _show_ranks(report: Report, console: Console) -> None:
+def _show_ranks(workers: list[Worker], console: Console) -> None:
     def row(worker: Worker) -> list[str]:
         steps, parts, busy = len(worker.steps) or 1, worker.breakdown, gpu_busy_share(worker)
         times = (worker.elapsed_us, parts.compute_us, parts.communication_us, parts.data_loader_us)
         figures = [duration(time / steps) for time in times]
-        return [worker.name, str(worker.rank), *figures, "-" if busy is None else f"{busy:.0%}"]
+        name = f"{worker.name} ({worker.shown_as})" if worker.shown_as else worker.name
+        return [name, str(worker.rank), *figures, "-" if busy is None else f"{busy:.0%}"]
 
     headings = ("Worker", "Rank", "Step", "Compute", "Comm.", "Loader", "GPU busy")
-    console.print("", table(headings, map(row, report.workers), console.width))
+    console.print("", table(headings, map(row, workers), console.width))
 
 
-def _show_breakdown(worker: Worker, where: str, console: Console) -> None:
-    steps = len(worker.steps)
-    whole = (
-        f"the mean traced step of {duration(worker.elapsed_us / steps)}"
-        if steps
-        else "the trace, which marks no steps,"
+def _show_large_job(report: Report, console: Console) -> None:
+    """One screen, however many ranks there are."""
+    rows = (
+        [
+            it.name,
+            duration(it.least),
+            str(it.least_rank),
+            *map(duration, (it.median, it.p90, it.most)),
+            str(it.most_rank),
+        ]
+        for it in find_spreads(report.workers)
     )
-    console.print(Text(f"\nWhere {whole} goes{where}", "bold"))
-    for name, time in sorted(worker.breakdown.parts().items(), key=lambda part: -part[1]):
-        if time and (share := time / worker.elapsed_us) >= 0.005:
-            bar = Text(("#" if console.options.ascii_only else "█") * round(share * _BAR_WIDTH), "cyan")
-            console.print(Text(f"  {name:<16}{duration(time / (steps or 1)):>9} {share:>4.0%} ") + bar)
-
-
-def _show_operators(worker: Worker, console: Console) -> None:
-    steps, on_gpu = len(worker.steps) or 1, worker.gpu_busy_us is not None
-    per = "/step" if worker.steps else ""
-    if worker.operators:
-        headings = ["Operator", f"Calls{per}", *([f"Self GPU{per}"] if on_gpu else []), f"Self CPU{per}", "TFLOP/s"]
-        rows = [
-            [
-                row.name,
-                f"{row.calls / steps:,.0f}" if row.calls >= steps else f"{row.calls / steps:.2g}",
-                *([duration((row.self_gpu_us or 0) / steps)] if on_gpu else []),
-                duration(row.self_cpu_us / steps),
-                "" if row.tflops is None else f"{row.tflops:.3g}",
-            ]
-            for row in worker.operators[:MOST_ROWS]
-        ]
-        console.print("", table(headings, rows, console.width))
-    if worker.kernels:
-        rows = [
-            [row.name, f"{row.calls / steps:,.0f}", duration(row.gpu_us / steps), "yes" if row.tensor_cores else "no"]
-            for row in worker.kernels[: MOST_ROWS // 2]
-        ]
-        console.print("", table(["Kernel", f"Calls{per}", f"GPU{per}", "Tensor Cores"], rows, console.width))
-
-
-def _show_origins(worker: Worker, console: Console) -> None:
-    steps = len(worker.steps) or 1
-    heading = f"Its operators, {'CPU' if worker.gpu_busy_us is None else 'GPU'}{'/step' if worker.steps else ''}"
-    for name, costs in (("Module", worker.modules), ("Source", worker.source_lines)):
-        rows = [
-            [row.name, duration((row.self_cpu_us if row.self_gpu_us is None else row.self_gpu_us) / steps)]
-            for row in costs[: MOST_ROWS // 2]
-        ]
-        if rows:
-            console.print("", table([name, heading], rows, console.width, wrap=True))
+    headings = (f"A step, over {len(report.workers):,} ranks", "Least", "on rank", "Median", "p90", "Most", "on rank")
+    console.print("", table(headings, rows, console.width))
+    typical, *others = report.shown_workers
+    if odd := [worker for worker in others if worker.shown_as]:
+        _show_ranks([typical, *odd], console)
+    console.print(Text(f"\nOn rank {typical.rank}{', which is typical' if typical.shown_as else ''}", "bold"), end="")
+    show_lines(describe_roofline(typical, report), console)
+    show_operators(typical, MOST_ROWS // 2, console)
+    show_collectives(typical, console)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from rich import box
+from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
@@ -13,6 +14,12 @@ MOST_ROWS = 8
 
 def plain(text: str, style: str = "") -> Text:
     return Text(printable(text), style)
+
+
+def show_lines(lines: dict[str, str], console: Console) -> None:
+    console.print()
+    for name, text in lines.items():
+        console.print(plain(f"{name:<13}", "dim") + plain(text))
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]], width: int, *, wrap: bool = False) -> Table:

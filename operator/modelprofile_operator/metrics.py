@@ -21,6 +21,9 @@ _RESULTS = {
     "latency_p99_seconds": ("latencyP99Ms", 1e-3, "99th percentile of the same."),
     "throughput_samples_per_second": ("throughput", 1, "Throughput of a profile's latest run."),
     "gpu_busy_ratio": ("gpuBusyPercent", 1e-2, "Share of a step in which the GPU did any work."),
+    "flops_utilisation_ratio": ("flopsUtilisationPercent", 1e-2, "Share of the device's peak FLOP/s that a step uses."),
+    "step_floor_seconds": ("stepFloorMs", 1e-3, "Time of a step's modelled operators at the device's peaks."),
+    "modelled_ratio": ("modelledPercent", 1e-2, "Share of compute time that the floor covers."),
     "tuning_speedup_ratio": ("speedup", 1, "Speedup of the best setting that tuning found."),
     "peak_memory_bytes": ("peakMemoryMiB", 2**20, "Peak memory of a profile's latest run."),
 }

@@ -4,7 +4,8 @@ import threading
 import time
 
 import pytest
-from torch.profiler import ProfilerActivity, profile, record_function, schedule
+from torch._C._profiler import _RecordFunctionFast
+from torch.profiler import ProfilerActivity, profile, schedule
 from torch.utils.data import DataLoader, Dataset
 
 from modelprofile.api.report import Environment
@@ -71,7 +72,7 @@ FAULTS = {
     "HostBound": (host_bound, 0.55),
     "HostSync": (host_sync, 0.38),
     "SlowTransfer": (slow_transfer, 0.5),
-    "TensorCoresUnused": (tensor_cores_unused, 1),
+    "TensorCoresUnused": (tensor_cores_unused, 0.5),
     "MemoryPressure": (memory_pressure, 0),
     "ExposedCommunication": (exposed_communication, 0.43),
     "KernelsMissing": (kernels_missing, None),
@@ -165,7 +166,7 @@ def test_real_loaders(tmp_path, loader, expected):
         for _ in range(2):
             for batch in loader:
                 batch.add(1)
-                with record_function("model::compute"):
+                with _RecordFunctionFast("model::compute"):  # An operator, not a label.
                     time.sleep(0.04)
                 profiler.step()
     profiler.export_chrome_trace(str(tmp_path / "trace.json"))

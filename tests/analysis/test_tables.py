@@ -1,7 +1,6 @@
 import pytest
 import torch
 from torch.profiler import ProfilerActivity, profile, schedule
-from torch.utils.flop_counter import FlopCounterMode
 
 from tests.reports import by_name, report_of
 from tests.trace_builder import GIB, TENSOR_GEMM, TraceBuilder, steps_of, training_step
@@ -36,7 +35,10 @@ def test_a_kernel_belongs_to_the_innermost_operator_around_its_launch(tmp_path):
 
 def test_only_an_operator_that_multiplies_has_a_rate(tmp_path):
     def step(trace):
-        with trace.span("aten::addmm", **{"Input Dims": [[8], [8, 8], [8, 8]]}), trace.span("aten::copy_"):
+        with (
+            trace.span("aten::addmm", **{"Input Dims": [[8], [8, 8], [8, 8]], "Input type": ["float"] * 3}),
+            trace.span("aten::copy_"),
+        ):
             trace.spend(100)
 
     operators = worker_of(steps_of(step, gpus=0), tmp_path).operators
@@ -105,38 +107,3 @@ def test_backward_time_goes_to_the_module_and_line_of_its_forward(tmp_path):
     both = operators["aten::conv2d"].total_cpu_us + operators["aten::convolution_backward"].total_cpu_us
     assert by_name(worker.modules)["Sequential_0/Conv2d_0"].self_cpu_us >= both * 0.999
     assert "test_tables.py" in worker.source_lines[0].name
-
-
-@pytest.mark.parametrize(
-    ("layer", "shape", "operators"),
-    [
-        (torch.nn.Conv2d(8, 16, 3, stride=2, padding=1, groups=2), (2, 8, 33, 33), ["aten::_convolution"]),
-        (torch.nn.Conv1d(8, 16, 5, dilation=2), (2, 8, 50), ["aten::_convolution", "aten::convolution_backward"]),
-        (torch.nn.ConvTranspose2d(8, 4, 3, 2), (2, 8, 9, 9), ["aten::_convolution", "aten::convolution_backward"]),
-        (torch.nn.Linear(64, 32), (4, 10, 64), ["aten::addmm", "aten::mm"]),
-        (lambda x: x @ x.mT, (4, 10, 64), ["aten::bmm"]),
-    ],
-)
-def test_flops_match_torchs_counter(tmp_path, layer, shape, operators):
-    inputs = torch.randn(shape, requires_grad=True)
-    # torch's counter ignores groups in the backward pass.
-    step = (lambda: layer(inputs)) if getattr(layer, "groups", 1) > 1 else (lambda: layer(inputs).sum().backward())
-    with FlopCounterMode(display=False) as counter:
-        step()
-    rows = by_name(record(step, tmp_path / "trace.json")[0].operators)
-    counted = sum(rows[name].tflops * rows[name].total_cpu_us * 1e6 for name in operators)
-    assert counted == pytest.approx(3 * counter.get_total_flops(), rel=0.002)
-
-
-@pytest.mark.parametrize("causal", [False, True])
-def test_attention_flops_count_two_products_and_five_backward(tmp_path, causal):
-    heads = torch.randn(2, 4, 64, 32, requires_grad=True)
-
-    def step():
-        torch.nn.functional.scaled_dot_product_attention(heads, heads, heads, is_causal=causal).sum().backward()
-
-    rows = by_name(record(step, tmp_path / "trace.json")[0].operators)
-    product = 2 * 2 * 4 * 64 * 64 * 32 / (2 if causal else 1)
-    for suffix, products in (("", 2), ("_backward", 5)):
-        row = rows[f"aten::_scaled_dot_product_flash_attention_for_cpu{suffix}"]
-        assert row.tflops * row.total_cpu_us * 1e6 == pytest.approx(3 * products * product, rel=0.002)

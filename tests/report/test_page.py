@@ -32,7 +32,7 @@ def test_the_verdict_comes_first_and_every_chart_is_drawn_offline(page, url):
     page.goto(url)
     expect(page.locator("section").first).to_contain_text("InputBound")
     expect(page.locator("section").first).to_contain_text("Fix: Make each sample")
-    expect(page.locator(".chart.js-plotly-plot")).to_have_count(4)
+    expect(page.locator(".chart.js-plotly-plot")).to_have_count(5)
     expect(page.locator(".chart .barlayer .point").first).to_be_attached()
     assert page.blocked == []
 

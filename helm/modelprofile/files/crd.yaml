@@ -490,6 +490,50 @@ spec:
                     minimum: 0
                 type: object
                 default: {}
+              peaks:
+                description: One device's dense peaks for the roofline. Each replaces the data sheet's or the measured figure.
+                properties:
+                  float64Tflops:
+                    maximum: 1000000000.0
+                    minimum: 1.0e-06
+                    type: number
+                    description: TFLOP/s of matrix products in float64.
+                  float32Tflops:
+                    maximum: 1000000000.0
+                    minimum: 1.0e-06
+                    type: number
+                    description: The same in float32, without TF32.
+                  tfloat32Tflops:
+                    maximum: 1000000000.0
+                    minimum: 1.0e-06
+                    type: number
+                    description: The same in TF32.
+                  float16Tflops:
+                    maximum: 1000000000.0
+                    minimum: 1.0e-06
+                    type: number
+                    description: The same in float16.
+                  bfloat16Tflops:
+                    maximum: 1000000000.0
+                    minimum: 1.0e-06
+                    type: number
+                    description: The same in bfloat16.
+                  float8Tflops:
+                    maximum: 1000000000.0
+                    minimum: 1.0e-06
+                    type: number
+                    description: The same in float8.
+                  int8Tflops:
+                    maximum: 1000000000.0
+                    minimum: 1.0e-06
+                    type: number
+                    description: The same in int8.
+                  memoryGbPerSecond:
+                    maximum: 1000000000.0
+                    minimum: 1.0e-06
+                    type: number
+                    description: Memory bandwidth in GB/s, reads and writes together.
+                type: object
               budget:
                 description: Limits on the model as it is given. Changing them judges the stored result again, without a new
                   run.
@@ -918,6 +962,22 @@ spec:
                     minimum: 0
                     type: number
                     description: The share of a step in which the GPU did any work.
+                  flopsUtilisationPercent:
+                    maximum: 1000000000000000.0
+                    minimum: 0
+                    type: number
+                    description: 'MFU: the FLOPs of products, convolutions and attention, as a share of what the device could
+                      do in a step.'
+                  stepFloorMs:
+                    maximum: 1000000000000000.0
+                    minimum: 0
+                    type: number
+                    description: How long a step's modelled operators would take at the device's peaks.
+                  modelledPercent:
+                    maximum: 1000000000000000.0
+                    minimum: 0
+                    type: number
+                    description: The share of compute time whose FLOPs and bytes are known, and which the floor covers.
                   peakMemoryMiB:
                     maximum: 1000000000000000.0
                     minimum: 0
@@ -926,7 +986,7 @@ spec:
                   bottleneck:
                     maxLength: 253
                     type: string
-                    description: The costliest finding, or Compute when the time goes into the model's own arithmetic.
+                    description: The first finding; without one, Compute, or Compiling when that took much of the traced time.
                   speedup:
                     maximum: 1000000000000000.0
                     minimum: 0
@@ -949,7 +1009,7 @@ spec:
                           maximum: 1000000000000000.0
                           minimum: 0
                           type: number
-                          description: The share of a step that it costs.
+                          description: The share of a step that its fix could save.
                         fix:
                           description: What to change.
                           maxLength: 1024
@@ -970,8 +1030,7 @@ spec:
                           maxLength: 253
                           type: string
                         percent:
-                          description: 'Its share of all operators'' self time: on the GPU where there is one, else on the
-                            CPU.'
+                          description: Its share of the steps' GPU time or, without a GPU, of all operators' self time.
                           maximum: 1000000000000000.0
                           minimum: 0
                           type: number
@@ -1114,6 +1173,22 @@ spec:
                           minimum: 0
                           type: number
                           description: The share of a step in which the GPU did any work.
+                        flopsUtilisationPercent:
+                          maximum: 1000000000000000.0
+                          minimum: 0
+                          type: number
+                          description: 'MFU: the FLOPs of products, convolutions and attention, as a share of what the device
+                            could do in a step.'
+                        stepFloorMs:
+                          maximum: 1000000000000000.0
+                          minimum: 0
+                          type: number
+                          description: How long a step's modelled operators would take at the device's peaks.
+                        modelledPercent:
+                          maximum: 1000000000000000.0
+                          minimum: 0
+                          type: number
+                          description: The share of compute time whose FLOPs and bytes are known, and which the floor covers.
                         peakMemoryMiB:
                           maximum: 1000000000000000.0
                           minimum: 0
@@ -1122,7 +1197,8 @@ spec:
                         bottleneck:
                           maxLength: 253
                           type: string
-                          description: The costliest finding, or Compute when the time goes into the model's own arithmetic.
+                          description: The first finding; without one, Compute, or Compiling when that took much of the traced
+                            time.
                         speedup:
                           maximum: 1000000000000000.0
                           minimum: 0
@@ -1145,7 +1221,7 @@ spec:
                                 maximum: 1000000000000000.0
                                 minimum: 0
                                 type: number
-                                description: The share of a step that it costs.
+                                description: The share of a step that its fix could save.
                               fix:
                                 description: What to change.
                                 maxLength: 1024
@@ -1164,8 +1240,7 @@ spec:
                                 maxLength: 253
                                 type: string
                               percent:
-                                description: 'Its share of all operators'' self time: on the GPU where there is one, else
-                                  on the CPU.'
+                                description: Its share of the steps' GPU time or, without a GPU, of all operators' self time.
                                 maximum: 1000000000000000.0
                                 minimum: 0
                                 type: number
@@ -1269,6 +1344,22 @@ spec:
                         minimum: 0
                         type: number
                         description: The share of a step in which the GPU did any work.
+                      flopsUtilisationPercent:
+                        maximum: 1000000000000000.0
+                        minimum: 0
+                        type: number
+                        description: 'MFU: the FLOPs of products, convolutions and attention, as a share of what the device
+                          could do in a step.'
+                      stepFloorMs:
+                        maximum: 1000000000000000.0
+                        minimum: 0
+                        type: number
+                        description: How long a step's modelled operators would take at the device's peaks.
+                      modelledPercent:
+                        maximum: 1000000000000000.0
+                        minimum: 0
+                        type: number
+                        description: The share of compute time whose FLOPs and bytes are known, and which the floor covers.
                       peakMemoryMiB:
                         maximum: 1000000000000000.0
                         minimum: 0
@@ -1277,7 +1368,8 @@ spec:
                       bottleneck:
                         maxLength: 253
                         type: string
-                        description: The costliest finding, or Compute when the time goes into the model's own arithmetic.
+                        description: The first finding; without one, Compute, or Compiling when that took much of the traced
+                          time.
                       speedup:
                         maximum: 1000000000000000.0
                         minimum: 0
@@ -1300,7 +1392,7 @@ spec:
                               maximum: 1000000000000000.0
                               minimum: 0
                               type: number
-                              description: The share of a step that it costs.
+                              description: The share of a step that its fix could save.
                             fix:
                               description: What to change.
                               maxLength: 1024
@@ -1319,8 +1411,7 @@ spec:
                               maxLength: 253
                               type: string
                             percent:
-                              description: 'Its share of all operators'' self time: on the GPU where there is one, else on
-                                the CPU.'
+                              description: Its share of the steps' GPU time or, without a GPU, of all operators' self time.
                               maximum: 1000000000000000.0
                               minimum: 0
                               type: number

@@ -4,15 +4,19 @@ from collections.abc import Callable
 
 from ...api.report import Finding, Report
 from ..worker import Examined
-from . import gpu, hardware, host, loader, ranks, trace
+from . import efficiency, gpu, hardware, host, loader, notes, ranks, trace
 from .case import Case
 
-_PER_RANK: tuple[Callable[[Case], Finding | None], ...] = (
+_Check = Callable[[Case], Finding | None]
+# Where events are missing, busy time looks idle, so these would be false.
+_OF_IDLE_TIME: tuple[_Check, ...] = (host.launch_bound, host.host_bound, host.host_sync)
+_PER_RANK: tuple[_Check, ...] = (
     loader.input_bound,
     loader.loader_restart,
-    host.launch_bound,
-    host.host_bound,
-    host.host_sync,
+    *_OF_IDLE_TIME,
+    efficiency.unfused_operators,
+    efficiency.unfused_attention,
+    efficiency.slow_operator,
     gpu.slow_transfer,
     gpu.tensor_cores_unused,
     gpu.memory_pressure,
@@ -32,18 +36,34 @@ _WITHOUT_TRACES: tuple[Callable[[Report], Finding | None], ...] = (
 )
 
 
-def diagnose(workers: list[Examined], report: Report) -> list[Finding]:
-    """Findings, the costliest first; those of low confidence come after the others."""
-    cases = [Case(each.worker, each.symptoms, report) for each in workers]
-    findings = [finding for check in _ACROSS_RANKS if cases and (finding := check(cases))]
-    findings += filter(None, (untraced(report) for untraced in _WITHOUT_TRACES))
-    for check in _PER_RANK:
-        if found := [(case.worker.rank, finding) for case in cases if (finding := check(case))]:
-            rank, worst = max(found, key=lambda pair: pair[1].step_share or 0)
-            worst.ranks = [rank for rank, _ in found]
-            if len(cases) > 1:
-                worst.evidence = f"On {len(found)} of {len(cases)} ranks, worst on rank {rank}. {worst.evidence}"
-            findings.append(worst)
+def diagnose(jobs: list[list[Examined]], report: Report) -> tuple[list[Finding], list[str]]:
+    """Findings and notes. Doubt about the data comes first, then the largest saving, and low confidence last."""
+    by_job = [[Case(each.worker, each.symptoms, report) for each in job] for job in jobs]
+    cases = [case for job in by_job for case in job]
+    findings = list(filter(None, (untraced(report) for untraced in _WITHOUT_TRACES)))
+    findings += filter(None, (_worst_rank(check, cases) for check in _PER_RANK))
+    for across in _ACROSS_RANKS:
+        # A rank that lost its kernels would look like the one that never waits.
+        whole = ([case for case in job if case.worker.is_complete] or job[:1] for job in by_job)
+        findings += sorted(filter(None, map(across, whole)), key=lambda finding: -(finding.step_share or 0))[:1]
     # A results folder holds its traces as repaired, so only its report still knows of the damage.
     findings += [finding for finding in report.findings if finding.id == "TraceDamaged"]
-    return sorted(findings, key=lambda finding: (finding.confidence == "Low", -(finding.step_share or 0)))
+    in_doubt = not all(case.worker.is_complete for case in cases)
+
+    def order(finding: Finding) -> tuple[bool, bool, float]:
+        is_doubt = finding.step_share is None and in_doubt
+        return not is_doubt, finding.confidence == "Low" or finding.step_share is None, -(finding.step_share or 0)
+
+    return sorted(findings, key=order), notes.about_traces(by_job)
+
+
+def _worst_rank(check: _Check, cases: list[Case]) -> Finding | None:
+    judged = (case for case in cases if case.worker.is_complete or check not in _OF_IDLE_TIME)
+    found = [(case.worker.rank, finding) for case in judged if (finding := check(case))]
+    if not found:
+        return None
+    rank, worst = max(found, key=lambda pair: pair[1].step_share or 0)
+    worst.ranks = sorted({rank for rank, _ in found})
+    if len(cases) > 1:
+        worst.evidence = f"On {len(found):,} of {len(cases):,} ranks, worst on rank {rank}. {worst.evidence}"
+    return worst

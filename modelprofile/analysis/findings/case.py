@@ -1,9 +1,10 @@
 """What a check looks at."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from ...api.report import Confidence, Finding, Report, Worker
-from ...api.run import shorten
+from ...api.text import shorten
 from ..culprits import Culprit
 from ..symptoms import Symptoms
 from ..wording import duration
@@ -24,24 +25,15 @@ class Case:
 
     @property
     def untraced_known(self) -> bool:
-        """Concurrent calls take longer than the single ones that were traced, and a script's own steps may differ."""
-        benchmark, environment = self.report.benchmark, self.report.environment
-        return bool(
-            benchmark and benchmark.concurrency == 1 and not (environment and environment.step_source == "OwnProfiler")
-        )
+        return self.report.untraced_step_us is not None
 
-    @property
+    @cached_property
     def step_us(self) -> float:
         """How long a step takes without the profiler, where that was measured and is shorter."""
-        traced = self.worker.elapsed_us / self.step_count
-        if not self.untraced_known or not self.worker.steps:
+        traced, untraced = self.worker.elapsed_us / self.step_count, self.report.untraced_step_us
+        if untraced is None or not self.worker.steps:
             return traced
-        assert self.report.benchmark
-        return max(min(traced, self.report.benchmark.latency_ms.mean * 1000), traced - self._host_us / self.step_count)
-
-    @property
-    def kernels_missing(self) -> bool:
-        return self.symptoms.launches_without_kernel > 0.05 * self.symptoms.launches
+        return max(min(traced, untraced), traced - self._host_us / self.step_count)
 
     @property
     def _host_us(self) -> float:
@@ -71,6 +63,6 @@ class Case:
         confidence: Confidence = "High"
         if len(self.worker.steps) < 3 or (by_tracing and not self.untraced_known):
             confidence = "Medium"
-        if self.kernels_missing or (by_tracing and not self.worker.steps):
+        if not self.worker.is_complete or (by_tracing and not self.worker.steps):
             confidence = "Low"
         return Finding(id=name, step_share=self.share(cost_us), confidence=confidence, evidence=evidence, fix=fix)

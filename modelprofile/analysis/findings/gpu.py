@@ -27,7 +27,7 @@ def tensor_cores_unused(case: Case) -> Finding | None:
         return None
     return case.finding(
         "TensorCoresUnused",
-        plain,
+        plain / 2,  # Half precision gains at least this, since it halves the bytes too.
         f"Matrix products and convolutions run in float32 without Tensor Cores for {case.per_step(plain)}.",
         'Run the model under torch.autocast("cuda", dtype=torch.bfloat16), or float16 before Ampere. '
         'torch.set_float32_matmul_precision("high") gains less and changes less.',
@@ -36,7 +36,7 @@ def tensor_cores_unused(case: Case) -> Finding | None:
 
 def memory_pressure(case: Case) -> Finding | None:
     symptoms = case.symptoms
-    for memory in case.worker.memory:
+    for memory in symptoms.memory:
         if not memory.capacity_bytes:
             continue
         allocated = memory.peak_allocated_bytes / memory.capacity_bytes

@@ -7,10 +7,10 @@ from .case import WORTH_FIXING, Case
 
 def launch_bound(case: Case) -> Finding | None:
     idle = case.untraced(case.symptoms.starved_us)
-    kernels = sum(kernel.calls for kernel in case.worker.kernels)
+    kernels = case.symptoms.kernel_calls
     if not kernels or case.share(idle) < 2 * WORTH_FIXING:
         return None
-    typical = duration(sum(kernel.gpu_us for kernel in case.worker.kernels) / kernels)
+    typical = duration(case.symptoms.kernel_us / kernels)
     return case.finding(
         "LaunchBound",
         idle,
@@ -44,10 +44,11 @@ def host_sync(case: Case) -> Finding | None:
     idle = case.untraced(case.worker.breakdown.synchronisation_us or 0)
     if case.share(idle) < WORTH_FIXING:
         return None
+    times = counted(case.symptoms.waits / case.step_count, "time")
     return case.finding(
         "HostSync",
         idle,
-        f"The host waits for the GPU {counted(case.symptoms.waits / case.step_count, 'time')} a step, longest in "
+        f"The host waits for the GPU {times} {'a step' if case.worker.steps else 'in the trace'}, longest in "
         f"{case.symptoms.waiting_operator}; with nothing queued, the GPU then idles for {case.per_step(idle)}.",
         "Keep values on the GPU: avoid .item(), .cpu(), print(tensor) and `if tensor:` in the step, or read them "
         "only every so many steps. Copy inputs with non_blocking=True.",

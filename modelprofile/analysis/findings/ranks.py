@@ -1,4 +1,4 @@
-"""Findings that need all ranks side by side."""
+"""Findings that need all ranks of one job side by side."""
 
 from statistics import fmean, median
 
@@ -7,15 +7,10 @@ from ..wording import duration
 from .case import WORTH_FIXING, Case
 
 
-def _are_one_job(cases: list[Case]) -> bool:
-    sizes = {case.symptoms.world_size for case in cases}
-    return len(cases) > 1 and len(sizes) == 1 and len({case.worker.rank for case in cases}) == len(cases)
-
-
 def straggler(cases: list[Case]) -> Finding | None:
     """A collective ends for all ranks at once, so the rank that arrives last spends the least time in it."""
     steps = set.intersection(*(set(case.symptoms.communication_us) for case in cases))
-    if not _are_one_job(cases) or not steps:
+    if len(cases) < 2 or not steps:
         return None
 
     def communicating(case: Case) -> float:
@@ -25,8 +20,13 @@ def straggler(cases: list[Case]) -> Finding | None:
     waiting = others[len(others) // 2]
     # Waiting that is hidden behind compute costs nothing.
     waited = min((communicating(waiting) - communicating(late)) * waiting.step_count, _exposed_us(waiting))
-    times_last = sum(min(cases, key=lambda case: case.symptoms.communication_us[step]) is late for step in steps)
-    if not communicating(late) or waiting.share(waited) < WORTH_FIXING or times_last < 0.75 * len(steps):
+    if not communicating(late) or waiting.share(waited) < WORTH_FIXING:
+        return None
+    # Ranks that are about as late as each other take turns at being last.
+    margin = (communicating(waiting) - communicating(late)) / 4
+    least = {step: min(case.symptoms.communication_us[step] for case in cases) for step in steps}
+    times_last = sum(late.symptoms.communication_us[step] <= least[step] + margin for step in steps)
+    if times_last < 0.75 * len(steps):
         return None
     rank = late.worker.rank
     finding = waiting.finding(
@@ -44,8 +44,7 @@ def straggler(cases: list[Case]) -> Finding | None:
 
 def exposed_communication(cases: list[Case]) -> Finding | None:
     # What even the least delayed rank pays is transfer; the rest is waiting for a straggler.
-    choose = min if _are_one_job(cases) else max
-    case = choose(cases, key=lambda case: case.share(_exposed_us(case)))
+    case = min(cases, key=lambda case: case.share(_exposed_us(case)))
     exposed = _exposed_us(case)
     if case.share(exposed) < WORTH_FIXING:
         return None
@@ -62,24 +61,22 @@ def exposed_communication(cases: list[Case]) -> Finding | None:
     return finding
 
 
-def idle_gpus(cases: list[Case]) -> Finding | None:
-    environment, first = cases[0].report.environment, cases[0]
-    available = environment.gpus if environment else first.symptoms.visible_gpus
+def gpus_in_use(cases: list[Case]) -> int:
     # A job may be seen only in part, as when rank 0 alone was traced.
-    used = max(sum(len(case.worker.devices) for case in cases), first.symptoms.world_size or 0)
-    if not first.worker.devices or used >= available:
+    return max(sum(len(case.worker.devices) for case in cases), cases[0].symptoms.world_size or 0)
+
+
+def idle_gpus(cases: list[Case]) -> Finding | None:
+    environment, first, used = cases[0].report.environment, cases[0], gpus_in_use(cases)
+    if not environment or not first.worker.devices or used >= environment.gpus:
         return None
     busy = max(device.busy_us for device in first.worker.devices)
-    finding = first.finding(
+    return first.finding(
         "IdleGpus",
-        busy * (1 - used / available),
-        f"{used} of {available} GPUs did any work.",
+        busy * (1 - used / environment.gpus),
+        f"{used} of {environment.gpus} GPUs did any work.",
         f"Start a process for each GPU, with torchrun and DistributedDataParallel, or ask for only {used}.",
     )
-    if not environment:
-        finding.evidence += " The trace shows the GPUs that were visible, which may belong to other jobs."
-        finding.confidence = "Low"
-    return finding
 
 
 def _exposed_us(case: Case) -> float:

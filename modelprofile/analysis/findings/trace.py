@@ -6,20 +6,18 @@ from .case import Case
 
 
 def kernels_missing(case: Case) -> Finding | None:
-    environment, symptoms = case.report.environment, case.symptoms
-    if case.kernels_missing:
-        evidence = f"{symptoms.launches_without_kernel} of {symptoms.launches} launches have no kernel in the trace"
-    elif environment and environment.gpus and not case.worker.kernels:
-        evidence = "The run had a GPU, but the trace has no kernel"
-    else:
+    symptoms = case.symptoms
+    # A file that was cut short has lost its kernels with its end, which says nothing about the recording.
+    if not symptoms.missing_kernels or case.worker.cut_short:
         return None
-    return Finding(
-        id="KernelsMissing",
-        confidence="High",
-        evidence=f"{evidence}, so GPU time is understated.",
-        fix="Check that the model runs on the GPU, and look for a CUPTI error in the log. Stop other profilers, "
-        "use a driver at least as new as torch's CUDA, or record fewer steps.",
+    fix = (
+        "Check that the model runs on the GPU and that the profiler's activities include it, and look for a CUPTI "
+        "error in the log. Stop other profilers, use a driver at least as new as torch's CUDA, or record fewer steps."
     )
+    if symptoms.unknown_events and case.worker.gpu_busy_us is None:
+        fix = "Use the device maker's profiler for its side. The host's figures here still hold."
+    evidence = f"{symptoms.missing_kernels}, so GPU time is understated and no rate is given."
+    return Finding(id="KernelsMissing", confidence="High", evidence=evidence, fix=fix)
 
 
 def trace_damaged(case: Case) -> Finding | None:

@@ -1,7 +1,9 @@
 """A trace as numpy columns. Times are integer nanoseconds; text is a number that indexes Trace.labels."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -30,11 +32,17 @@ class Spans:
         return len(self.start)
 
     def __getitem__(self, rows: Ints | Mask) -> Self:
-        return type(self)(*(getattr(self, column.name)[rows] for column in fields(self)))
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return type(self)(*(getattr(self, column.name).take(rows) for column in fields(self)))
 
     @property
     def duration(self) -> Ints:
         return self.end - self.start
+
+    @cached_property
+    def distinct_names(self) -> list[int]:
+        names: list[int] = np.flatnonzero(np.bincount(self.name)).tolist()
+        return names
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -46,23 +54,30 @@ class Operators(Spans):
     labelled = ("name", "track", "inputs", "stack", "module")
 
     inputs: Ints
-    """JSON of the inputs' dimensions, types and values, joined by INPUTS_SEPARATOR."""
+    """JSON of the inputs' dimensions, types, strides and values, joined by INPUTS_SEPARATOR."""
     stack: Ints
     module: Ints
     sequence: Ints
     """Links a backward operator to its forward one."""
+    external: Ints
+    annotation: Mask
+    """Whether it came from record_function, where the trace tells."""
 
 
 @dataclass
 class Calls(Spans):
     correlation: Ints
+    external: Ints
 
 
 @dataclass
 class GpuWork(Spans):
-    labelled = ("name",)
+    labelled = ("name", "message")
 
     correlation: Ints
+    external: Ints
+    message: Ints
+    """A collective's Message, or None."""
     bytes: Ints
 
 
@@ -103,6 +118,8 @@ class Tables:
 class Source:
     path: Path
     damage: Damage
+    start: int = 0
+    end: int = 0
 
 
 @dataclass
@@ -115,13 +132,21 @@ class Trace:
     devices: list[DeviceProperties] = field(default_factory=list)
     origin: int = 0
     """What times count from, in nanoseconds since 1970."""
+    base: int = 0
+    """What the times in the first file count from."""
     rank: int | None = None
     world_size: int | None = None
+    process_groups: int | None = None
+    unknown_events: Counter[str] = field(default_factory=Counter)
+    """By category, the events of a device that could not be read."""
+
+    def device(self, number: int) -> DeviceProperties | None:
+        """ROCm numbers devices differently in events, so where all are alike any of them will do."""
+        alike = self.devices[:1] if len({each.name for each in self.devices}) == 1 else []
+        return next(iter([each for each in self.devices if each.id == number] or alike), None)
 
     def named(self, spans: Spans, matches: Callable[[str], object]) -> Mask:
         """Which rows have a name that matches; each distinct name is tried once."""
         verdicts = np.zeros(len(self.labels), bool)
-        verdicts[spans.name] = True
-        used = np.flatnonzero(verdicts)
-        verdicts[used] = [bool(matches(self.labels[label])) for label in used.tolist()]
-        return verdicts[spans.name]
+        verdicts[[label for label in spans.distinct_names if matches(self.labels[label])]] = True
+        return verdicts.take(spans.name)

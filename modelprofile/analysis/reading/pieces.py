@@ -47,11 +47,7 @@ def cut_into_pieces(path: Path) -> Iterator[Piece]:
     """The same file always gives the same pieces."""
     piece, pending = Piece([], first=True), 0
     try:
-        for block in _blocks(path):
-            if piece.first and not piece.parts:
-                block = block.removeprefix(codecs.BOM_UTF8)
-                if block.lstrip()[:1] not in (b"{", b""):
-                    raise TraceError(f"{path} is not a Kineto trace: it does not start with a JSON object")
+        for block in _as_object(_blocks(path), path):
             # Near the end, so that a small file is nearly one piece.
             if cut := BETWEEN_EVENTS.search(block, len(block) * 7 // 8) or BETWEEN_EVENTS.search(block):
                 piece.parts.append(memoryview(block)[: cut.start()])
@@ -66,6 +62,31 @@ def cut_into_pieces(path: Path) -> Iterator[Piece]:
         piece.packing_damaged = True
     piece.last = True
     yield piece
+
+
+def read_head(path: Path, size: int) -> bytes | None:
+    """About so many of the first bytes; None when the file cannot be unpacked."""
+    with path.open("rb") as file:
+        head = file.read(size)
+    try:
+        return isal_zlib.decompressobj(_GZIP_WINDOW).decompress(head, size) if head.startswith(GZIP_MAGIC) else head
+    except IsalError:  # type: ignore[misc]
+        return None
+
+
+def _as_object(blocks: Iterator[bytes], path: Path) -> Iterator[bytes]:
+    """The format allows a bare list of events too."""
+    first = next(filter(None, blocks), b"").removeprefix(codecs.BOM_UTF8)
+    opening = first[:4096].lstrip()[:1]
+    if opening not in (b"{", b"[", b""):
+        raise TraceError(f"{path} is not a Kineto trace: it does not start with a JSON object or list")
+    yield OPENING[:-1] + first if opening == b"[" else first
+    last = first
+    for block in blocks:
+        last = block if block and not block.isspace() else last
+        yield block
+    if opening == b"[" and last.rstrip().endswith(b"]"):
+        yield b"}"
 
 
 def _blocks(path: Path) -> Iterator[bytes]:

@@ -1,16 +1,16 @@
 """Reads the files of one process into a Trace."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
 from ..cpus import in_parallel
-from ..errors import TraceError
-from .columns import Source, Tables, Trace
+from ..errors import EmptyTraceError, TraceError
+from .columns import Ints, Source, Tables, Trace
 from .events import DistributedInfo, Document
 from .pieces import cut_into_pieces, is_gzip
 from .salvage import Damage, decode_piece
@@ -31,6 +31,7 @@ class _Share:
     labels: list[object]
     metadata: list[Document]
     damage: Damage
+    unknown_events: Counter[str]
 
 
 def count_shares(path: Path, cpus: int) -> int:
@@ -38,60 +39,80 @@ def count_shares(path: Path, cpus: int) -> int:
     return max(1, min(cpus, _MOST_SHARES, unpacked // _BYTES_PER_SHARE))
 
 
-def read_trace(paths: Sequence[Path], cpus: int = 1) -> Trace:
-    """Several paths are successive cycles of one profiler."""
-    labels = Labels()
-    files = [_read_file(path, number, labels, cpus) for number, path in enumerate(paths)]
-    extents = sorted(_extent(file.tables) for file in files)
-    if any(later[0] < earlier[1] for earlier, later in pairwise(extents)):
-        raise TraceError(f"{paths[0]} and files named like it overlap in time; give each process a name of its own")
-    trace = files[0]
-    if len(files) > 1:
-        trace.tables = Tables.join([file.tables for file in files])
-        trace.sources = [file.sources[0] for file in files]
-    for table in trace.tables.each():
-        table.start -= extents[0][0]
-        table.end -= extents[0][0]
-    trace.labels, trace.origin = labels.values(), extents[0][0]
-    return trace
-
-
-def _read_file(path: Path, number: int, labels: Labels, cpus: int) -> Trace:
-    count = count_shares(path, cpus)
+def read_file(path: Path, cpus: int = 1) -> Trace:
+    """Its times count from 1970 until `join_cycles` has been called."""
+    count, labels = count_shares(path, cpus), Labels()
     shares = in_parallel(partial(_read_share, path, count), range(count), count)
     pieces: dict[int, Tables] = {}
     for share in shares:
         # A thread is written as 7 in one event and as "7" in another.
-        renumbered = labels.number(tuple(map(str, it)) if isinstance(it, tuple) else it for it in share.labels)
+        renumbered = labels.number(tuple(map(str, it)) if type(it) is tuple else it for it in share.labels)
         while share.pieces:
             index, pieces[index] = share.pieces.popitem()
-            for table in pieces[index].each():
-                for column in table.labelled:
-                    setattr(table, column, renumbered[getattr(table, column)])
+            _renumber(pieces[index], renumbered)
     tables = Tables.join([pieces.pop(index) for index in sorted(pieces)])
-    if not any(map(len, (tables.operators, tables.calls, tables.kernels, tables.copies, tables.frames))):
-        raise TraceError(f"{path} is not a Kineto trace, or an empty one: it has no operators, kernels or copies")
+    if not any(table.duration.any() for table in tables.each()):
+        raise EmptyTraceError(f"{path} is not a Kineto trace, or an empty one: it has no operators, kernels or copies")
 
     metadata = [document for share in shares for document in share.metadata]
     base = next((each.base_time_nanoseconds for each in metadata if each.base_time_nanoseconds), 0)
     damage = sum((share.damage for share in shares), Damage(lost=_move_untimed_events(tables)))
-    for table in tables.each():
-        table.start += base % 2**61
-        table.end += base % 2**61
-    for table in (tables.calls, tables.kernels, tables.copies):
-        table.correlation[table.correlation >= 0] += number << 40
+    _shift(tables, base % 2**61)
     distributed = next((each.distributed_info for each in metadata if each.distributed_info), DistributedInfo())
-    devices = next((each.device_properties for each in metadata if each.device_properties), [])
-    return Trace(tables, [], [Source(path, damage)], devices, rank=distributed.rank, world_size=distributed.world_size)
+    return Trace(
+        tables,
+        labels.values(),
+        [Source(path, damage, *_extent(tables))],
+        next((each.device_properties for each in metadata if each.device_properties), []),
+        base=base,
+        rank=distributed.rank,
+        world_size=distributed.world_size,
+        process_groups=distributed.pg_count,
+        unknown_events=sum((share.unknown_events for share in shares), Counter()),
+    )
+
+
+def join_cycles(cycles: Sequence[Trace]) -> Trace:
+    """Makes one trace, whose times count from its start, of one process's files in the order of time."""
+    trace = cycles[0]
+    if len(cycles) > 1:
+        labels = Labels()
+        for number, cycle in enumerate(cycles):
+            tables = cycle.tables
+            _renumber(tables, labels.number(cycle.labels))
+            linked = (tables.calls, tables.kernels, tables.copies)
+            for ids in (tables.operators.external, *(ids for it in linked for ids in (it.correlation, it.external))):
+                ids[ids >= 0] += number << 40
+        trace.tables, trace.labels = Tables.join([cycle.tables for cycle in cycles]), labels.values()
+        trace.sources = [cycle.sources[0] for cycle in cycles]
+        trace.unknown_events = sum((cycle.unknown_events for cycle in cycles), Counter())
+    trace.origin = trace.sources[0].start
+    _shift(trace.tables, -trace.origin)
+    for source in trace.sources:
+        source.start, source.end = source.start - trace.origin, source.end - trace.origin
+    return trace
+
+
+def _renumber(tables: Tables, numbers: Ints) -> None:
+    for table in tables.each():
+        for column in table.labelled:
+            setattr(table, column, numbers.take(getattr(table, column)))
+        vars(table).pop("distinct_names", None)
+
+
+def _shift(tables: Tables, nanoseconds: int) -> None:
+    for table in tables.each():
+        table.start += nanoseconds
+        table.end += nanoseconds
 
 
 def _read_share(path: Path, count: int, remainder: int) -> _Share:
-    share, labels = _Share({}, [], [], Damage()), Labels()
+    share, labels = _Share({}, [], [], Damage(), Counter()), Labels()
     for index, piece in enumerate(cut_into_pieces(path)):
         if index % count == remainder:
             document, _, damage = decode_piece(piece, path)
             try:
-                share.pieces[index] = tabulate(document.trace_events, labels)
+                share.pieces[index] = tabulate(document.trace_events, labels, share.unknown_events)
             except OverflowError:
                 raise TraceError(f"{path} is not a Kineto trace: it has a number of more than 64 bits") from None
             share.damage += damage

@@ -1,6 +1,7 @@
 const COLOURS = {
   Compute: "#2b6cb0", Copies: "#2aa6a0", Communication: "#805ad5", Overlap: "#90b8e8", "Data loader": "#d64545",
   "Host work": "#8a94a3", "Launch gaps": "#e8a33d", Synchronisation: "#d96fa8", "Host operators": "#8a94a3",
+  Compiling: "#7a9a3a",
 };
 
 // Plotly reads a subset of HTML in labels.
@@ -38,7 +39,7 @@ function stepChart(worker, parts) {
   const every = Math.ceil(steps.length / 15);
   const ticks = {
     tickvals: steps.map((_, index) => index).filter((index) => index % every === 0),
-    ticktext: steps.map((step) => `${step.step}`).filter((_, index) => index % every === 0),
+    ticktext: steps.map((step) => `${step.step} ${step.phase?.toLowerCase() ?? ""}`).filter((_, index) => index % every === 0),
   };
   return chart(few ? 110 + 30 * steps.length : 400, traces, {
     barmode: "stack", hovermode: "y unified", showlegend: true, bargap: few ? 0.25 : 0.05,

@@ -5,17 +5,18 @@ function verdict() {
   const entries = report.findings.map((finding) => entry(
     [
       finding.id,
-      finding.stepShare !== undefined && el("span", { class: "badge cost" }, `${percent(finding.stepShare)} of the step`),
+      finding.stepShare !== undefined && el("span", { class: "badge cost" }, `could save ${percent(finding.stepShare)} of the step`),
       el("span", { class: "badge" }, `${finding.confidence} confidence`),
     ],
     el("p", {}, finding.evidence),
     el("p", {}, el("b", {}, "Fix: "), finding.fix)));
-  const healthy = report.findings.every((finding) => finding.stepShare === undefined);
-  if (healthy && !report.failure && view.diagnosis) entries.unshift(entry("Healthy", el("p", {}, view.diagnosis)));
+  if (!entries.length && !report.failure && view.diagnosis) {
+    entries.push(entry(view.healthy ? "Healthy" : "Compiling", el("p", {}, view.diagnosis)));
+  }
   if (view.tuning) entries.unshift(entry("Tuning", el("p", {}, view.tuning)));
-  entries.unshift(...report.notes.map((note) => entry("Incomplete", el("p", {}, note))));
+  entries.push(...report.notes.map((note) => entry("Note", el("p", {}, note))));
   if (report.failure) entries.unshift(entry(report.failure.reason, el("p", {}, report.failure.message)));
-  return el("section", { class: `verdict ${report.failure ? "failed" : healthy ? "healthy" : ""}` }, entries);
+  return el("section", { class: `verdict ${report.failure ? "failed" : view.healthy ? "healthy" : ""}` }, entries);
 }
 
 const tile = (name, value, note) =>
@@ -39,20 +40,30 @@ function benchmarkTiles(benchmark) {
     overhead !== undefined && tile("Tracing overhead", overhead < 0 ? "within noise" : percent(overhead), "not in these figures"));
 }
 
-function workerSections(worker) {
-  const steps = worker.steps.length;
+function workerSections(worker, rooflineLines) {
+  const steps = worker.steps.length, roofline = worker.roofline;
   return [
-    worker.devices.length && el("div", { class: "tiles" },
+    el("div", { class: "tiles" },
       tile(steps ? "Traced step" : "Trace", duration(worker.elapsedUs / stepCount(worker)), steps && `mean of ${steps}`),
-      worker.devices.map((device) => tile(`GPU ${device.id} busy`, percent(device.busyShare), "while traced")),
+      worker.phases.map((phase) => tile(`${phase.name} step`, duration(phase.elapsedUs / phase.steps), `mean of ${phase.steps}`)),
+      roofline?.floorUs !== undefined &&
+        tile("Floor", duration(roofline.floorUs / stepCount(worker)), `${percent(roofline.modelledShare)} modelled`),
+      roofline?.flopsUtilisation !== undefined && tile("FLOPs utilisation", percent(roofline.flopsUtilisation), "MFU"),
+      !worker.kernelsMissing &&
+        worker.devices.map((device) => tile(`GPU ${device.id} busy`, percent(device.busyShare), "while traced")),
       worker.tensorCoreShare !== undefined && tile("Tensor Cores", percent(worker.tensorCoreShare), "of kernel time")),
     section("Where the time goes",
       worker.devices.length && "Data loader, host work, launch gaps and synchronisation are time in which the GPU was idle.",
       stepChart(worker, view.parts)),
+    rooflineSection(worker, rooflineLines),
     worker.timeline.length && section("Timeline",
       "Darker is busier; dotted lines start steps. For single events, open a file from traces/ in Perfetto.",
       timelineChart(worker)),
-    section("Operators and kernels", `Sums over ${steps > 1 ? `all ${steps} traced steps` : "the trace"}.`, ...costTables(worker)),
+    section("Operators and kernels",
+      `Sums over ${steps > 1 ? `all ${steps} traced steps` : steps ? "the traced step" : "the trace"}. ` +
+        (worker.outsideStepsUs ? `Another ${duration(worker.outsideStepsUs)} of work belongs to no step. ` : "") +
+        "Choose an operator for its kernels, shapes, modules and source.",
+      ...costTables(worker)),
     worker.memory.length && section("Memory", "Allocated tensors. On the CPU, only those made while tracing.",
       memoryChart(worker)),
   ].filter(Boolean);
@@ -62,17 +73,13 @@ function workers() {
   const detail = el("div", {});
   const show = (index) => {
     detail.querySelectorAll(".chart").forEach((node) => Plotly.purge(node));
-    detail.replaceChildren(...workerSections(report.workers[index]));
+    detail.replaceChildren(...workerSections(report.workers[index], view.rooflines[index]));
   };
   show(0);
-  if (report.workers.length === 1) return [detail];
+  if (report.workers.length === 1 && !view.ranks) return [detail];
   const choice = el("select", { onchange: () => show(choice.selectedIndex) },
-    report.workers.map((worker) => el("option", {}, `${worker.rank}: ${worker.name}`)));
-  return [
-    section("Ranks", "The rank that the others wait for has the least communication time.",
-      rankChart(report.workers, view.parts), el("label", {}, "Details below are for rank ", choice)),
-    detail,
-  ];
+    report.workers.map((worker) => el("option", {}, `${worker.rank}: ${worker.name}${worker.shownAs ? ` (${worker.shownAs})` : ""}`)));
+  return [ranksSection(report.workers, view.ranks, view.parts, choice), detail];
 }
 
 document.title = `${report.name} · ModelProfile`;

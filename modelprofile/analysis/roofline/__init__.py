@@ -1,0 +1,1 @@
+"""Holds the FLOPs and bytes of operators against the device's peaks."""

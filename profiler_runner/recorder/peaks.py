@@ -1,0 +1,92 @@
+"""Measures the most that a device can do: dense matrix products by precision, and memory bandwidth."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+
+_SECONDS_EACH = 0.1
+_SMALLEST_SIDE = 128
+_LARGEST_SIDE = 8192
+# Two such buffers are larger than the caches that a process usually gets.
+_BUFFER_BYTES = {"cpu": 128 << 20, "cuda": 512 << 20}
+
+
+@dataclass
+class Peaks:
+    """The field names are those of the API's Peaks. What the device cannot run is None."""
+
+    float32_tflops: float | None = None
+    tfloat32_tflops: float | None = None
+    float16_tflops: float | None = None
+    bfloat16_tflops: float | None = None
+    memory_gb_per_second: float | None = None
+
+
+def measure_peaks(device: torch.device) -> Peaks:
+    """Takes under a second once the device is initialised. On a CPU it uses torch's current number of threads."""
+    has_tf32 = device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
+    return Peaks(
+        float32_tflops=_product_tflops(device, torch.float32),
+        tfloat32_tflops=_product_tflops(device, torch.float32, "high") if has_tf32 else None,
+        float16_tflops=_product_tflops(device, torch.float16),
+        bfloat16_tflops=_product_tflops(device, torch.bfloat16),
+        memory_gb_per_second=_memory_gb_per_second(device),
+    )
+
+
+def _product_tflops(device: torch.device, dtype: torch.dtype, precision: str = "highest") -> float | None:
+    """The matrices grow for as long as a few products still fit in the time, so a slow precision stays quick."""
+    before = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision(precision)
+    try:
+        side = _SMALLEST_SIDE
+        while True:
+            multiply = _product(device, dtype, side)
+            seconds = _least_seconds(device, multiply, 0)
+            # Twice the side is eight times the work.
+            if side >= _LARGEST_SIDE or 8 * seconds > _SECONDS_EACH / 4:
+                seconds = min(seconds, _least_seconds(device, multiply, _SECONDS_EACH / 2))
+                return _rounded(2 * side**3 / seconds / 1e12)
+            side *= 2
+    except RuntimeError:  # The device lacks this precision, or the memory.
+        return None
+    finally:
+        torch.set_float32_matmul_precision(before)
+
+
+def _product(device: torch.device, dtype: torch.dtype, side: int) -> Callable[[], object]:
+    left, right, result = (torch.full((side, side), 0.01, dtype=dtype, device=device) for _ in range(3))
+    return lambda: torch.mm(left, right, out=result)
+
+
+def _memory_gb_per_second(device: torch.device) -> float | None:
+    size = _BUFFER_BYTES.get(device.type, _BUFFER_BYTES["cuda"])
+    try:
+        source, target = (torch.ones(size // 4, device=device) for _ in range(2))
+    except RuntimeError:
+        return None
+    # In place, a CPU need not fetch what it is about to overwrite, so this moves most.
+    return _rounded(3 * size / _least_seconds(device, lambda: target.add_(source), _SECONDS_EACH / 2) / 1e9)
+
+
+def _least_seconds(device: torch.device, work: Callable[[], object], budget: float) -> float:
+    """The quickest of at least two calls, since whatever else runs can only slow one down."""
+    times: list[float] = []
+    while len(times) < 2 or sum(times) < budget:
+        _wait_for(device)
+        began = time.perf_counter()
+        work()
+        _wait_for(device)
+        times.append(time.perf_counter() - began)
+    return min(times)
+
+
+def _wait_for(device: torch.device) -> None:
+    if device.type != "cpu":
+        getattr(torch, device.type).synchronize(device)
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.4g}")
