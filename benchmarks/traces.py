@@ -10,6 +10,8 @@ import os
 from pathlib import Path
 from typing import Any
 
+from isal import igzip
+
 from .processes import CACHE
 
 Event = dict[str, Any]
@@ -39,15 +41,32 @@ def trace_of(megabytes: int) -> Path:
     return path
 
 
-def _recorded_step() -> dict[str, Any]:
+def job_of(ranks: int) -> Path:
+    """A folder with a trace of about 0.9 MB for each rank, or one copy of BENCH_TRACE for each."""
+    source = os.environ.get("BENCH_TRACE")
+    folder = CACHE / f"{Path(source).name if source else 'resnet'}-{ranks}-ranks"
+    if not folder.exists():
+        document = json.loads(gzip.decompress(Path(source).read_bytes())) if source else _recorded_step(small=True)
+        header = {key: value for key, value in document.items() if key not in ("traceEvents", "distributedInfo")}
+        events = ",\n".join(_laid_out(each, 0, 0) for each in document["traceEvents"] if "ts" in each)
+        (part := folder.with_suffix(".part")).mkdir(parents=True, exist_ok=True)
+        for rank in range(ranks):
+            head = json.dumps(header | {"distributedInfo": {"rank": rank, "world_size": ranks}})[:-1]
+            content = f'{head},\n  "traceEvents": [\n{events}\n  ]\n}}\n'.encode()
+            (part / f"rank{rank}.pt.trace.json.gz").write_bytes(igzip.compress(content))
+        part.rename(folder)
+    return folder
+
+
+def _recorded_step(small: bool = False) -> dict[str, Any]:
     import torch
 
-    from .workloads import resnet50
+    from .workloads import resnet
 
-    model, images = resnet50(), torch.randn(2, 3, 64, 64)
+    model, images = (resnet.resnet18 if small else resnet.resnet50)(), torch.randn(2, 3, 64, 64)
     optimizer = torch.optim.SGD(model.parameters(), lr=1e-7, momentum=0.9)
     with (
-        torch.profiler.profile(record_shapes=True, profile_memory=True) as profiler,
+        torch.profiler.profile(record_shapes=True, profile_memory=not small) as profiler,
         torch.profiler.record_function("ProfilerStep#1"),
     ):
         model(images).sum().backward()
@@ -63,7 +82,14 @@ def _recorded_step() -> dict[str, Any]:
             "name"
         ]:
             document["traceEvents"] += _launch(operator, min(following["ts"] - operator["ts"], operator["dur"]), number)
-    device = {"id": 0, "name": "GPU", "totalGlobalMem": 80 << 30, "computeMajor": 9, "computeMinor": 0, "numSms": 132}
+    device = {
+        "id": 0,
+        "name": "NVIDIA H100 80GB HBM3",
+        "totalGlobalMem": 80 << 30,
+        "computeMajor": 9,
+        "computeMinor": 0,
+        "numSms": 132,
+    }
     return document | {"deviceProperties": [device], "distributedInfo": {"rank": 0}}
 
 

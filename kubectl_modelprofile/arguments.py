@@ -44,7 +44,7 @@ def build_parser() -> ArgumentParser:
 
     analyze = add(
         "analyze",
-        "local.analyze",
+        "local.quick_start",
         "analyse Kineto traces: files, folders, archives, URLs, or our results",
         connects=False,
     )

@@ -8,7 +8,7 @@ from ..api.report import Breakdown
 from . import names
 from .intervals import Intervals
 from .linking import LinkedTrace
-from .nesting import NONE, pick
+from .nesting import NONE, is_among, pick
 from .reading.columns import Ints, Mask
 
 LONGEST_LAUNCH_GAP_NS = 250_000
@@ -37,7 +37,7 @@ def loader_waits(linked: LinkedTrace) -> Mask:
     """Operators that wait for a batch. A background thread's waits hold nothing up, so they are left out."""
     operators = linked.operators.spans
     waits = linked.trace.named(operators, names.is_loader_wait)
-    return waits & np.isin(operators.track, linked.steps.track) if len(linked.steps) else waits
+    return waits & is_among(operators.track, linked.steps.track) if len(linked.steps) else waits
 
 
 def blocking_calls(linked: LinkedTrace) -> Ints:
@@ -46,7 +46,7 @@ def blocking_calls(linked: LinkedTrace) -> Ints:
     launched = linked.launch != NONE
     blocks = trace.named(calls, names.is_blocking_call)
     blocks[linked.launch[launched & trace.named(linked.gpu, names.is_blocking_download)]] = True
-    blocks &= np.isin(calls.track, calls.track[linked.launch[launched]])
+    blocks &= is_among(calls.track, calls.track[linked.launch[launched]])
     blocks &= ~np.append(trace.named(linked.operators.spans, names.is_own_wait), False)[linked.call_owner]
     rows = np.flatnonzero(blocks)
     return rows[np.argsort(calls.start[rows], kind="stable")]

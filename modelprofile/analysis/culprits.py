@@ -4,11 +4,9 @@ import re
 import sys
 from dataclasses import dataclass
 
-import numpy as np
-
 from .intervals import Intervals
 from .linking import LinkedTrace
-from .nesting import Forest, sum_by
+from .nesting import Forest, is_among, sum_by
 from .origins import is_users_source
 from .reading.columns import Mask
 
@@ -33,7 +31,7 @@ def _is_named_source(frame: str) -> bool:
 def is_main_function(linked: LinkedTrace) -> Mask:
     """Frames of the user's functions on the main thread. Another thread's frames last as long while it sleeps."""
     frames = linked.trace.tables.frames
-    return linked.trace.named(frames, _is_named_source) & np.isin(frames.track, linked.main_threads)
+    return linked.trace.named(frames, _is_named_source) & is_among(frames.track, linked.main_threads)
 
 
 def find_culprits(linked: LinkedTrace, *stretches: Intervals) -> list[Culprit | None]:

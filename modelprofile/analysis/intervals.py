@@ -20,13 +20,15 @@ class Intervals:
 
     @classmethod
     def covering(cls, start: Ints, end: Ints) -> Self:
-        order = np.flatnonzero(end > start)
-        if not len(order):
-            return cls(start[:0], end[:0])
-        order = order[np.argsort(start[order], kind="stable")]
-        start, reach = start[order], np.maximum.accumulate(end[order])
-        breaks = np.flatnonzero(start[1:] > reach[:-1])
-        return cls(start[np.append(0, breaks + 1)], reach[np.append(breaks, -1)])
+        if not (lasts := end > start).all():
+            start, end = start[lasts], end[lasts]
+        if not len(start):
+            return cls(start, end)
+        order = start.argsort(kind="stable")
+        start, reach = start.take(order), np.maximum.accumulate(end.take(order))
+        is_edge = np.ones(len(start) + 1, bool)
+        is_edge[1:-1] = start[1:] > reach[:-1]
+        return cls(start[is_edge[:-1]], reach[is_edge[1:]])
 
     @classmethod
     def of(cls, spans: Spans, rows: Mask | Ints | slice = slice(None)) -> Self:
@@ -41,21 +43,29 @@ class Intervals:
     def __or__(self, other: "Intervals") -> "Intervals":
         if not len(self) or not len(other):
             return self if len(self) else other
-        return self.covering(np.append(self.start, other.start), np.append(self.end, other.end))
+        return self.covering(np.concatenate((self.start, other.start)), np.concatenate((self.end, other.end)))
 
     def __invert__(self) -> "Intervals":
-        start, end = np.append(-_FAR, self.end), np.append(self.start, _FAR)
+        start, end = np.concatenate((-_FAR, self.end)), np.concatenate((self.start, _FAR))
         return Intervals(start, end)[end > start]
 
     def __and__(self, other: "Intervals") -> "Intervals":
-        return ~(~self | ~other)
+        few, many = sorted((self, other), key=len)
+        if not len(few):
+            return few
+        # Each of the few meets a run of the many.
+        first = many.end.searchsorted(few.start, side="right")
+        counts = many.start.searchsorted(few.end) - first
+        theirs = np.arange(counts.sum()) + (first - counts.cumsum() + counts).repeat(counts)
+        start = np.maximum(few.start.repeat(counts), many.start[theirs])
+        return Intervals(start, np.minimum(few.end.repeat(counts), many.end[theirs]))
 
     def __sub__(self, other: "Intervals") -> "Intervals":
-        return ~(~self | other) if len(other) else self
+        return self & ~other if len(other) else self
 
     @cached_property
     def _cumulative(self) -> Ints:
-        return np.append(0, np.cumsum(self.end - self.start))
+        return np.concatenate(([0], (self.end - self.start).cumsum()))
 
     @property
     def total(self) -> int:

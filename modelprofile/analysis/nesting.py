@@ -1,6 +1,7 @@
 """Which span encloses which, thread by thread."""
 
 from functools import cached_property
+from itertools import pairwise
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -15,12 +16,19 @@ Table = TypeVar("Table", bound=Spans)
 
 def pick(values: Ints, rows: Ints) -> Ints:
     """`values[rows]`, where the row NONE gives NONE."""
-    return np.append(values, NONE)[rows]
+    return np.concatenate((values, [NONE])).take(rows)
 
 
 def sum_by(rows: Ints, values: Ints | Floats, length: int) -> Floats:
     """Add each value to its row, leaving out those of the row NONE."""
     return np.bincount(rows + 1, values, length + 1)[1:].astype(np.float64, copy=False)
+
+
+def is_among(values: Ints, chosen: Ints) -> Mask:
+    """For small numbers such as labels, for which a table is quicker than np.isin."""
+    table = np.zeros(max(values.max(initial=0), chosen.max(initial=0)) + 1, bool)
+    table[chosen] = True
+    return table.take(values)
 
 
 def distinct(keys: Ints) -> tuple[Ints, Ints]:
@@ -40,10 +48,13 @@ class Forest(Generic[Table]):
         self.spans = table[self.rows]
         self._first_of_track = np.flatnonzero(np.diff(self.spans.track, prepend=NONE))
         previous = np.arange(len(self.rows)) - 1
-        previous[self._first_of_track] = NONE
+        must_reach = np.maximum(self.spans.end, self.spans.start + 1)
+        for first, end in pairwise([*self._first_of_track.tolist(), len(previous)]):
+            is_root = np.maximum.accumulate(self.spans.end[first : end - 1]) < must_reach[first + 1 : end]
+            previous[first], previous[first + 1 : end][is_root] = NONE, NONE
         # Resolving in place doubles the reach of each round, so long runs of siblings cost little.
         self.parent: Ints = previous
-        self._climb(previous, np.maximum(self.spans.end, self.spans.start + 1))
+        self._climb(previous, must_reach)
 
     def innermost(self, track: Ints, time: Ints) -> Ints:
         """The innermost span of each track that is open at each time, or NONE."""

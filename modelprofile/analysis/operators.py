@@ -52,12 +52,16 @@ def tabulate_operators(
     )
     row = np.array([rows.setdefault(pair, len(rows)) if pair[1] else NONE for pair in described], int)
     if not rows:
-        return [Operator(**row) for row in as_rows(by_name)], []
+        return _as_operators(by_name), []
     top, by_shape = table(row[shapes.of_operator], len(rows), MOST_DETAIL_ROWS)
     pairs = list(rows)
     by_shape["name"] = [labels[pairs[index][0]] for index in top.tolist()]
     by_shape["shapes"] = [pairs[index][1] for index in top.tolist()]
-    return [Operator(**row) for row in as_rows(by_name)], [Operator(**row) for row in as_rows(by_shape)]
+    return _as_operators(by_name), _as_operators(by_shape)
+
+
+def _as_operators(columns: dict[str, list[Any]]) -> list[Operator]:
+    return [Operator.model_validate(row) for row in as_rows(columns)]
 
 
 def _portions(top: Ints, operator: Ints, part: Ints, time: Floats, names: list[str]) -> list[Any]:

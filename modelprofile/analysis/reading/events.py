@@ -7,7 +7,7 @@ from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 
 LABEL_CATEGORY = "user_annotation"
-_NO_LIST = Raw(b"[]")
+NO_LIST = Raw(b"[]")
 
 
 class Kind(IntEnum):
@@ -44,10 +44,10 @@ class Args(Struct, gc=False, frozen=True):
     device: int | None = None
     bytes: int = 0
     sequence: int = field(name="Sequence number", default=-1)
-    dims: Raw = field(name="Input Dims", default=_NO_LIST)
-    types: Raw = field(name="Input type", default=_NO_LIST)
-    strides: Raw = field(name="Input Strides", default=_NO_LIST)
-    values: Raw = field(name="Concrete Inputs", default=_NO_LIST)
+    dims: Raw = field(name="Input Dims", default=NO_LIST)
+    types: Raw = field(name="Input type", default=NO_LIST)
+    strides: Raw = field(name="Input Strides", default=NO_LIST)
+    values: Raw = field(name="Concrete Inputs", default=NO_LIST)
     stack: str = field(name="Call stack", default="")
     module: str = field(name="Module Hierarchy", default="")
     device_type: int = field(name="Device Type", default=0)
@@ -57,9 +57,9 @@ class Args(Struct, gc=False, frozen=True):
     collective: str = field(name="Collective name", default="")
     elements_in: int = field(name="In msg nelems", default=0)
     elements_out: int = field(name="Out msg nelems", default=0)
-    dtype: Raw = _NO_LIST
+    dtype: Raw = NO_LIST
     group_size: int = field(name="Group size", default=0)
-    group: Raw = field(name="Process Group Ranks", default=_NO_LIST)
+    group: Raw = field(name="Process Group Ranks", default=NO_LIST)
 
 
 class Message(NamedTuple):

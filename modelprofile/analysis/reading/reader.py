@@ -1,5 +1,6 @@
 """Reads the files of one process into a Trace."""
 
+import struct
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -113,7 +114,7 @@ def _read_share(path: Path, count: int, remainder: int) -> _Share:
             document, _, damage = decode_piece(piece, path)
             try:
                 share.pieces[index] = tabulate(document.trace_events, labels, share.unknown_events)
-            except OverflowError:
+            except struct.error:
                 raise TraceError(f"{path} is not a Kineto trace: it has a number of more than 64 bits") from None
             share.damage += damage
             if piece.first or piece.last:

@@ -1,19 +1,20 @@
 """Turns decoded events into columns. Most of the time of an analysis is spent here and in the decoder."""
 
 import itertools
+import struct
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable
-from operator import attrgetter
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from .columns import CPU_DEVICE, INPUTS_SEPARATOR, Allocations, Calls, GpuWork, Ints, Operators, Spans, Tables
-from .events import KIND_OF_CATEGORY, LABEL_CATEGORY, Args, Event, Kind, Message
+from .events import KIND_OF_CATEGORY, LABEL_CATEGORY, NO_LIST, Args, Event, Kind, Message
 
 OUT_OF_MEMORY_EVENT = "[OutOfMemory]"
 # Scalar arguments would make nearly every call distinct, so they are kept only where FLOPs or bytes depend on them.
 _NEEDS_VALUES = ("convolution", "attention", "pool", "::sum", "::mean", "dense_backward", "index_select", "triton_")
+_NO_INPUTS = INPUTS_SEPARATOR.join([NO_LIST] * 4)
 _LATEST_MICROSECOND = 4e15
 
 
@@ -42,6 +43,12 @@ class Labels:
     def number(self, values: Iterable[Hashable]) -> Ints:
         return np.fromiter(map(self._numbers.__getitem__, values), np.int32)
 
+    def number_alike(self, values: Sequence[Hashable]) -> Ints:
+        """Quicker where all are often the same."""
+        if values and values[0] == values[-1] and values.count(values[0]) == len(values):
+            return np.full(len(values), self._numbers[values[0]], np.int32)
+        return self.number(values)
+
     def values(self) -> list[Any]:
         return list(self._numbers)
 
@@ -53,7 +60,6 @@ class _ValueUsers(dict[str, bool]):
 
 
 _uses_values = _ValueUsers()
-_thread_of = attrgetter("pid", "tid")
 
 
 def tabulate(events: list[Event], labels: Labels, unknown: Counter[str]) -> Tables:
@@ -72,19 +78,25 @@ def tabulate(events: list[Event], labels: Labels, unknown: Counter[str]) -> Tabl
 
 def _operators(events: list[Event], labels: Labels) -> Operators:
     arguments = [event.args for event in events]
-    join = INPUTS_SEPARATOR.join
-    inputs = [
-        join((args.dims, args.types, args.strides, args.values if _uses_values[event.name] else b"[]"))
-        for event, args in zip(events, arguments, strict=True)
-    ]
+    name, track, start, end = _host_spans(events, labels)
+    dims, join = [args.dims for args in arguments], INPUTS_SEPARATOR.join
+    inputs = [_NO_INPUTS] * len(events)
+    if dims.count(NO_LIST) < len(dims):
+        inputs = [
+            join((args.dims, args.types, args.strides, args.values if _uses_values[event.name] else NO_LIST))
+            for event, args in zip(events, arguments, strict=True)
+        ]
     return Operators(
-        *_host_spans(events, labels),
-        labels.number(inputs),
-        labels.number([args.stack for args in arguments]),
-        labels.number([args.module for args in arguments]),
+        name,
+        track,
+        start,
+        end,
+        labels.number_alike(inputs),
+        labels.number_alike([args.stack for args in arguments]),
+        labels.number_alike([args.module for args in arguments]),
         _integers([args.sequence for args in arguments]),
         _integers([args.external for args in arguments]),
-        np.array([event.cat == LABEL_CATEGORY for event in events], bool),
+        np.frombuffer(bytes([event.cat == LABEL_CATEGORY for event in events]), bool),
     )
 
 
@@ -107,7 +119,7 @@ def _gpu_work(events: list[Event], labels: Labels) -> GpuWork:
     return GpuWork(
         *_spans(events, labels, _integers(devices)),
         *_links(events),
-        labels.number([_message(event.args) if event.args.collective else None for event in events]),
+        labels.number_alike([_message(event.args) if event.args.collective else None for event in events]),
         _integers([event.args.bytes for event in events]),
     )
 
@@ -123,7 +135,12 @@ def _allocations(instants: list[Event], labels: Labels) -> Allocations:
 
 
 def _host_spans(events: list[Event], labels: Labels) -> tuple[Ints, Ints, Ints, Ints]:
-    return _spans(events, labels, labels.number(map(_thread_of, events)))
+    # There is nearly always one process, and a thread alone is quicker to look up than a pair.
+    processes, threads = [event.pid for event in events], [event.tid for event in events]
+    if processes and processes.count(processes[0]) == len(processes):
+        numbers = {thread: labels.number([(processes[0], thread)])[0].item() for thread in dict.fromkeys(threads)}
+        return _spans(events, labels, _integers([numbers[thread] for thread in threads]).astype(np.int32))
+    return _spans(events, labels, labels.number(zip(processes, threads, strict=True)))
 
 
 def _spans(events: list[Event], labels: Labels, track: Ints) -> tuple[Ints, Ints, Ints, Ints]:
@@ -133,12 +150,13 @@ def _spans(events: list[Event], labels: Labels, track: Ints) -> tuple[Ints, Ints
 
 
 def _integers(values: list[int]) -> Ints:
-    return np.fromiter(values, np.int64, len(values))
+    # struct converts a list about twice as fast as numpy does.
+    return np.frombuffer(struct.pack(f"{len(values)}q", *values), np.int64)
 
 
 def _nanoseconds(microseconds: list[float]) -> Ints:
     # The whole part is scaled as an integer: microseconds since 1970, times 1000, are too large for a float.
-    times = np.fromiter(microseconds, np.float64, len(microseconds))
+    times = np.frombuffer(struct.pack(f"{len(microseconds)}d", *microseconds))
     times = np.fmin(np.fmax(times, 0), _LATEST_MICROSECOND)
     whole = times.astype(np.int64)
     nanoseconds: Ints = whole * 1000 + np.rint((times - whole) * 1000).astype(np.int64)

@@ -12,7 +12,7 @@ from ..nesting import NONE, pick, sum_by
 from ..reading.columns import Floats, Ints, Mask
 from ..self_times import SelfTimes
 from .counting import count_all, model_of
-from .work import MATRIX_FAMILIES, Family, Work
+from .work import Family, Work
 
 BOUNDS = ("Compute", "Memory", "Latency")
 _LATENCY_NS = 3000
@@ -49,7 +49,7 @@ class ModelledCalls:
 
     @cached_property
     def is_matrix(self) -> Mask:
-        return np.isin(self.each("family"), MATRIX_FAMILIES)
+        return self.each("is_matrix") > 0
 
     @cached_property
     def floor(self) -> Floats:
@@ -69,7 +69,7 @@ def model_calls(linked: LinkedTrace, own: SelfTimes, peaks: Peaks | None, *, tim
     """`timed` is False when times cannot be trusted, which leaves no call."""
     forest = linked.operators
     works, work = _count(linked, linked.counted & timed)
-    is_matrix = np.array([*(each.family in MATRIX_FAMILIES for each in works), False])[work]
+    is_matrix = np.array([*(each.is_matrix for each in works), False])[work]
     # A product has all that runs inside it, such as the copy of its bias.
     outer = is_matrix & ~np.append(forest.inside(is_matrix), False)[forest.parent]
     call_row = forest.inherited(np.where(outer, np.arange(len(work)), NONE))
@@ -132,7 +132,7 @@ def _find_holders(linked: LinkedTrace, own: SelfTimes, calls: ModelledCalls) -> 
 
 def _compute_floors(linked: LinkedTrace, calls: ModelledCalls, peaks: Peaks) -> tuple[Floats, set[str]]:
     def tflops(work: Work) -> float:
-        return peaks.tflops(work.dtype) or (np.nan if work.family in MATRIX_FAMILIES else np.inf)
+        return peaks.tflops(work.dtype) or (np.nan if work.is_matrix else np.inf)
 
     flops = calls.each("flops")
     floor: Floats = flops / np.array([tflops(work) * 1000 for work in calls.works])[calls.work]

@@ -31,6 +31,8 @@ def count_all(calls: Sequence[tuple[str, bytes]]) -> list[Work | None]:
                 types[shape].add(spelling)
 
     def list_type(inputs: bytes) -> str | None:
+        if _LIST.encode() not in inputs:
+            return None
         found = set[str]().union(*(types[shape] for shape, _ in _shapes(inputs, in_lists=True)))
         return found.pop() if len(found) == 1 else None
 

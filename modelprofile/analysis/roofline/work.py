@@ -21,9 +21,6 @@ class Family(IntEnum):
     FUSED = auto()
 
 
-MATRIX_FAMILIES = (Family.PRODUCT, Family.CONVOLUTION, Family.ATTENTION)
-
-
 @dataclass(frozen=True)
 class Work:
     """Bytes are the least that must move: each input read once, and each output written once."""
@@ -39,6 +36,10 @@ class Work:
     """A size that keeps matrix units from loading 16 bytes at a time."""
     strided: bool = False
     """Whether it reads or writes elements that do not lie side by side."""
+
+    @property
+    def is_matrix(self) -> bool:
+        return self.family in (Family.PRODUCT, Family.CONVOLUTION, Family.ATTENTION)
 
     @property
     def bytes(self) -> int:
