@@ -8,6 +8,7 @@ from contextlib import contextmanager
 TENSOR_GEMM = "nvjet_tst_128x256_64x4_2x1_v_bz_coopA_TNN"
 PLAIN_GEMM = "sm80_xmma_gemm_f32f32_f32f32_f32_tn_n_tilesize128x128x8_stage3_warpsize2x2x1_ffma_aligna4_execute_kernel"
 ALL_REDUCE = "ncclDevKernel_AllReduce_Sum_f32_RING_LL(ncclDevKernelArgsStorage<4096ul>)"
+H100 = "NVIDIA H100 80GB HBM3"
 GIB = 1 << 30
 PID, MAIN_THREAD = 4000, 4000
 
@@ -15,15 +16,17 @@ PID, MAIN_THREAD = 4000, 4000
 class TraceBuilder:
     """Times are microseconds."""
 
-    def __init__(self, gpus=1, rank=None, world_size=None):
-        self.events, self.now, self.streams = [], 5e12, {}
+    def __init__(self, gpus=1, rank=None, world_size=None, device="Test GPU", pid=PID, later=0):
+        self.events, self.now, self.streams = [], 5e12 + later, {}
+        self.pid = pid
         self._ids, self._steps = itertools.count(1), itertools.count(1)
-        device = {"name": "Test GPU", "totalGlobalMem": 80 * GIB, "computeMajor": 9, "computeMinor": 0}
+        device = {"name": device, "totalGlobalMem": 80 * GIB, "computeMajor": 9, "computeMinor": 0}
         self.header = {"schemaVersion": 1, "deviceProperties": [{"id": id, **device} for id in range(gpus)]}
         if rank is not None:
             self.header["distributedInfo"] = {"backend": "nccl", "rank": rank, "world_size": world_size}
 
-    def _event(self, cat, name, ts, dur, args, pid=PID, tid=MAIN_THREAD):
+    def _event(self, cat, name, ts, dur, args, pid=None, tid=MAIN_THREAD):
+        pid = self.pid if pid is None else pid
         self.events.append(
             {"ph": "X", "cat": cat, "name": name, "pid": pid, "tid": tid, "ts": ts, "dur": dur, "args": args}
         )
@@ -73,10 +76,10 @@ class TraceBuilder:
             name = f"Memcpy HtoD ({memory} -> Device)"
             self.enqueue(name, duration, self.call("cudaMemcpyAsync"), "gpu_memcpy", bytes=64_000_000)
 
-    def all_reduce(self, duration, after_compute=True):
+    def all_reduce(self, duration, after_compute=True, **args):
         with self.span("nccl:all_reduce", "user_annotation", **{"Input Dims": [[1000]], "Input type": ["float"]}):
             ready = self.streams.get((0, 7), 0) if after_compute else 0
-            self.enqueue(ALL_REDUCE, duration, self.call("cudaLaunchKernel"), stream=20, not_before=ready)
+            self.enqueue(ALL_REDUCE, duration, self.call("cudaLaunchKernel"), stream=20, not_before=ready, **args)
 
     def wait(self, operator="aten::item"):
         with self.span(operator):
@@ -89,7 +92,14 @@ class TraceBuilder:
     def allocate(self, allocated, reserved):
         args = {"Device Type": 1, "Device Id": 0, "Addr": 1, "Bytes": 512}
         args |= {"Total Allocated": allocated, "Total Reserved": reserved}
-        event = {"ph": "i", "cat": "cpu_instant_event", "s": "t", "name": "[memory]", "pid": PID, "tid": MAIN_THREAD}
+        event = {
+            "ph": "i",
+            "cat": "cpu_instant_event",
+            "s": "t",
+            "name": "[memory]",
+            "pid": self.pid,
+            "tid": MAIN_THREAD,
+        }
         self.events.append(event | {"ts": self.now, "args": args})
 
     def text(self, **layout):
@@ -100,6 +110,12 @@ class TraceBuilder:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(gzip.compress(self.text()) if path.suffix == ".gz" else self.text(indent=1))
         return path
+
+
+def inputs(*dims, dtype="c10::BFloat16", strides=None, values=None):
+    """An operator's recorded arguments; an empty shape is a scalar."""
+    args = {"Input Dims": list(dims), "Input type": [dtype if each else "Scalar" for each in dims]}
+    return args | ({"Input Strides": strides} if strides else {}) | ({"Concrete Inputs": values} if values else {})
 
 
 def steps_of(body, count=4, **header):
@@ -121,3 +137,15 @@ def training_step(trace):
     trace.all_reduce(2000)
     trace.allocate(GIB, 3 * GIB)
     trace.wait()
+
+
+def rank_of(rank, size, slow_rank=None, **header):
+    """A rank of a job in which the others wait 3 ms a step for `slow_rank`."""
+
+    def step(trace):
+        late = 0 if slow_rank is None else 3000
+        trace.compute(4000 + late * (rank == slow_rank))
+        trace.all_reduce(200 + late * (rank != slow_rank))
+        trace.wait()
+
+    return steps_of(step, rank=rank, world_size=size, **{"gpus": size, "pid": PID + rank} | header)

@@ -20,7 +20,7 @@ def longest_idle_stretches(linked: LinkedTrace, activity: Activity) -> list[Idle
     start, end = idle.start[longest], idle.end[longest]
     parts = list(activity.parts)
     causes = np.array([part.within(start, end) for part in activity.parts.values()]).argmax(axis=0)
-    steps = np.searchsorted(linked.window_start, start, side="right") - 1
+    steps = np.searchsorted(linked.window_start, (start + end) // 2, side="right") - 1
 
     operators, labels, numbers = linked.operators.spans, linked.trace.labels, linked.found_steps.numbers
     # Autograd's threads count too, which launch while the main thread waits for them.

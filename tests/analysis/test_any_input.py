@@ -19,15 +19,17 @@ from modelprofile.report.step_files import write_scalars, write_steps_csv
 from modelprofile.report.summary import summarise
 from modelprofile.report.terminal import show_report
 from modelprofile.report.trace_files import write_trace_files
-from tests.trace_builder import steps_of, training_step
+from tests.trace_builder import H100, inputs, steps_of, training_step
 
 
 def small_trace():
     def step(trace):
         with trace.span("nn.Module: Net_0", "python_function"), trace.span("net.py(3): forward", "python_function"):
             training_step(trace)
+            for operator in ("aten::bmm", "aten::_softmax", "aten::bmm", "aten::mul", "aten::add"):
+                trace.compute(500, operator, **inputs([8, 64, 64], [8, 64, 64], strides=[[4096, 64, 1]] * 2))
 
-    return steps_of(step, count=2, rank=0, world_size=2).text()
+    return steps_of(step, count=2, rank=0, world_size=2, device=H100).text()
 
 
 def check_trace(content, folder):

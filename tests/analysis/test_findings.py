@@ -9,8 +9,9 @@ from torch.profiler import ProfilerActivity, profile, schedule
 from torch.utils.data import DataLoader, Dataset
 
 from modelprofile.api.report import Environment
+from modelprofile.report.summary import headline, summarise
 from tests.reports import benchmark_of, ids, report_of
-from tests.trace_builder import GIB, PLAIN_GEMM, TENSOR_GEMM, steps_of
+from tests.trace_builder import GIB, PLAIN_GEMM, TENSOR_GEMM, TraceBuilder, rank_of, steps_of
 
 
 def input_bound(trace, cured):
@@ -115,16 +116,8 @@ def test_idle_gpus_are_counted(tmp_path, used, expected):
 
 @pytest.mark.parametrize("slow_rank", [None, 0, 2])
 def test_the_straggler_is_the_rank_that_the_others_wait_for(tmp_path, slow_rank):
-    def rank_trace(rank):
-        def step(trace):
-            late = 0 if slow_rank is None else 3000
-            trace.compute(4000 + late * (rank == slow_rank))
-            trace.all_reduce(200 + late * (rank != slow_rank))
-            trace.wait()
-
-        return steps_of(step, gpus=4, rank=rank, world_size=4).save(tmp_path / f"worker{3 - rank}.json")
-
-    findings = report_of(*map(rank_trace, range(4))).findings
+    files = (rank_of(rank, 4, slow_rank).save(tmp_path / f"worker{3 - rank}.json") for rank in range(4))
+    findings = report_of(*files).findings
     assert [(each.id, each.ranks) for each in findings] == ([] if slow_rank is None else [("Straggler", [slow_rank])])
 
 
@@ -199,3 +192,44 @@ def test_python_between_small_operators_counts_only_as_far_as_it_remains_untrace
 
     report = report_of(steps_of(step, gpus=0).save(tmp_path / "trace.json"), benchmark=benchmark_of(untraced_ms))
     assert [finding.fix.partition(":")[0] for finding in report.findings] == fixes
+
+
+def test_visible_gpus_of_a_bare_trace_are_a_note(tmp_path):
+    report = report_of(steps_of(lambda trace: trace.compute(4000), gpus=8).save(tmp_path / "trace.json"))
+    assert (report.findings, summarise(report).bottleneck) == ([], "Compute")
+    assert "1 of the 8 GPUs" in report.notes[0] and headline(report).startswith("No bottleneck found.")
+
+
+def test_a_copy_and_the_synchronisation_after_it_are_one_wait(tmp_path):
+    def step(trace):
+        for _ in range(5):
+            trace.compute(1000)
+            with trace.span("aten::item"):
+                copy = trace.call("cudaMemcpyAsync", 1000)
+                trace.enqueue("Memcpy DtoH (Device -> Pageable)", 1, copy, "gpu_memcpy")
+                trace.call("cudaStreamSynchronize")
+            trace.spend(600)
+
+    assert "5 times a step" in report_of(steps_of(step).save(tmp_path / "trace.json")).findings[0].evidence
+
+
+def test_a_sleeping_thread_is_never_the_culprit(tmp_path):
+    trace = TraceBuilder(gpus=0)
+    with trace.span("monitor.py(10): watch", "python_function"):
+        for name, spent in (("train.py(5): prepare", 5000), ("train.py(9): decode", 3000)):
+            with trace.span("aten::mm"):
+                pass
+            with trace.span(name, "python_function"):
+                trace.spend(spent)
+        with trace.span("aten::mm"):
+            pass
+    trace.events[0]["tid"] = 1
+    assert report_of(trace.save(tmp_path / "trace.json")).findings[0].evidence.endswith("train.py(5): prepare.")
+
+
+def test_work_that_is_queued_behind_untraced_kernels_is_not_the_hosts_fault(tmp_path):
+    trace = TraceBuilder()
+    trace.streams[0, 7] = trace.now + 8000
+    with trace.step():
+        trace.compute(4000)
+    assert ids(report_of(trace.save(tmp_path / "trace.json"))) == []

@@ -142,3 +142,21 @@ def test_cycles_of_one_profiler_make_one_worker(tmp_path):
     files = steps_of(training_step).save(tmp_path / "w.1.pt.trace.json"), later.save(tmp_path / "w.2.pt.trace.json")
     (worker,) = report_of(*files).workers
     assert len(worker.steps) == 5 and by_name(worker.operators)["aten::mm"].self_gpu_us == 5 * 6000
+
+
+@pytest.mark.parametrize("ending", [b"", b"\n"])
+def test_a_bare_list_of_events_is_a_trace(read, ending):
+    report = read(json.dumps(TRACE.events, indent=1).encode() + ending)
+    assert (report.workers[0].steps, ids(report)) == (read(TRACE.text()).workers[0].steps, ids(read(TRACE.text())))
+
+
+@pytest.mark.parametrize(("runtime", "kernel"), [("xpu_runtime", "kernel"), ("mtia_runtime", "mtia_ccp_events")])
+def test_other_accelerators_are_read(read, runtime, kernel):
+    categories = {"cuda_runtime": runtime, "cuda_driver": runtime, "kernel": kernel}
+    report = read(rewritten(lambda event: event.update(cat=categories.get(event["cat"], event["cat"]))))
+    assert by_name(report.workers[0].operators)["aten::mm"].self_gpu_us == 24000 and report.notes == []
+
+
+def test_a_trace_whose_events_last_no_time_is_empty(read):
+    with pytest.raises(TraceError, match="empty"):
+        read(rewritten(lambda event: event.update(dur=0)))
