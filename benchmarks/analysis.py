@@ -5,9 +5,10 @@ import sys
 import tempfile
 from pathlib import Path
 
+from . import savings
 from .processes import CACHE, MODELPROFILE, peak_mib_of, seconds_of
 from .results import show
-from .traces import trace_of
+from .traces import job_of, trace_of
 
 _PEERS = {
     "torch-tb-profiler": """
@@ -37,9 +38,9 @@ def _peers_python() -> Path:
     return environment / "bin" / "python"
 
 
-def main() -> None:
+def _beside_peers() -> None:
     python, ours = _peers_python(), {}
-    for megabytes, speedup in ((3, 1), (300, 10)):
+    for megabytes, speedup in ((3, 1), (300, 20)):
         trace = trace_of(megabytes)
         size, command = f"{trace.stat().st_size / 1e6:.0f} MB", (MODELPROFILE, "analyze", trace, "--json")
         ours[megabytes] = seconds_of(*command, repeats=5)
@@ -61,3 +62,17 @@ def main() -> None:
     show("3 GB: times as long as 300 MB", seconds_of(*huge) / ours[300], at_most=12)
     with tempfile.TemporaryDirectory() as output:
         show("3 GB: peak memory with the results folder", peak_mib_of(*huge, "--output", output), "MiB")
+
+
+def _large_job() -> None:
+    with tempfile.TemporaryDirectory() as output:
+        command = (MODELPROFILE, "analyze", job_of(1024), "--output", output)
+        show("1,024 ranks, with the results folder", seconds_of(*command), "s", at_most=12)
+        show("1,024 ranks: peak memory", peak_mib_of(*command), "MiB", at_most=500)
+        show("1,024 ranks: the page", next(Path(output).glob("*/report.html")).stat().st_size / 1e6, "MB", at_most=10)
+
+
+def main() -> None:
+    _beside_peers()
+    _large_job()
+    savings.main()

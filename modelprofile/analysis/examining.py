@@ -70,7 +70,7 @@ class Examiner:
         trace = join_cycles(cycles)
         try:
             linked = LinkedTrace(trace)
-            examined = examine(name, linked, self.peaks, self.untraced_step_us, self.in_detail or bool(self.export))
+            examined = examine(name, linked, self.peaks, self.untraced_step_us, self.in_detail)
         except TraceError as error:
             raise TraceError(f"{trace.sources[0].path} cannot be analysed: {error}") from None
         if self.export:

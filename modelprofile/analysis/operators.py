@@ -19,45 +19,49 @@ _OPERATORS_WITH_PORTIONS = 40
 _MOST_PORTIONS = 5
 
 
-def tabulate_operators(
-    linked: LinkedTrace, own: SelfTimes, calls: ModelledCalls, origins: dict[str, Origins]
-) -> tuple[list[Operator], list[Operator]]:
-    """One table by name, and one by name and shape. `origins` is by the field of Operator that each goes in."""
-    forest, labels, shapes = linked.operators, linked.trace.labels, linked.shapes
-    spans = forest.spans
-    # An operator that calls itself would count twice in a total.
-    outermost = (pick(spans.name, forest.parent) != spans.name) & linked.counted
-    totals = {"total_cpu_us": spans.duration * outermost.astype(float)}
-    if own.gpu is not None:
-        totals["total_gpu_us"] = forest.totals(own.gpu) * outermost
+class OperatorTables:
+    def __init__(self, linked: LinkedTrace, own: SelfTimes, calls: ModelledCalls) -> None:
+        self._linked, self._own, self._calls = linked, own, calls
+        forest = linked.operators
+        # An operator that calls itself would count twice in a total.
+        outermost = (pick(forest.spans.name, forest.parent) != forest.spans.name) & linked.counted
+        self._totals = {"total_cpu_us": forest.spans.duration * outermost.astype(float)}
+        if own.gpu is not None:
+            self._totals["total_gpu_us"] = forest.totals(own.gpu) * outermost
 
-    def table(group: Ints, groups: int, most: int | None) -> tuple[Ints, dict[str, list[Any]]]:
-        top, columns = own.by_group(group, groups, most)
-        columns |= {name: microseconds(sum_by(group, time, groups)[top]) for name, time in totals.items()}
-        label_names = set(group[linked.is_label].tolist())
-        columns["label"] = [each in label_names or None for each in top.tolist()]
-        return top, columns | roofline_columns(calls, group, groups, top)
+    def by_name(self, origins: dict[str, Origins]) -> list[Operator]:
+        """`origins` is by the field of Operator that each goes in."""
+        linked = self._linked
+        name, labels = linked.operators.spans.name, linked.trace.labels
+        top, columns = self._columns(name, len(labels), None)
+        columns["name"] = [labels[each] for each in top.tolist()]
+        launcher = np.where(linked.gpu_counted, pick(name, linked.gpu_owner), NONE)
+        columns["kernels"] = _portions(top, launcher, linked.gpu.name, linked.gpu.duration.astype(float), labels)
+        for field, each in origins.items():
+            columns[field] = _portions(top, name, each.of_operator, self._own.device * linked.counted, each.names)
+        return _as_operators(columns)
 
-    top, by_name = table(spans.name, len(labels), None)
-    by_name["name"] = [labels[name] for name in top.tolist()]
-    launcher = np.where(linked.gpu_counted, pick(spans.name, linked.gpu_owner), NONE)
-    by_name["kernels"] = _portions(top, launcher, linked.gpu.name, linked.gpu.duration.astype(float), labels)
-    for field, each in origins.items():
-        by_name[field] = _portions(top, spans.name, each.of_operator, own.device * linked.counted, each.names)
+    def by_shape(self) -> list[Operator]:
+        labels, shapes = self._linked.trace.labels, self._linked.shapes
+        # Calls that differ only in their strides read the same, so they share a row.
+        rows: dict[tuple[int, str], int] = {}
+        texts = (describe_arguments(labels[inputs]) for inputs in shapes.inputs.tolist())
+        described = zip(shapes.name.tolist(), texts, strict=True)
+        row = np.array([rows.setdefault(pair, len(rows)) if pair[1] else NONE for pair in described], int)
+        if not rows:
+            return []
+        top, columns = self._columns(row[shapes.of_operator], len(rows), MOST_DETAIL_ROWS)
+        pairs = list(rows)
+        columns["name"] = [labels[pairs[index][0]] for index in top.tolist()]
+        columns["shapes"] = [pairs[index][1] for index in top.tolist()]
+        return _as_operators(columns)
 
-    # Calls that differ only in their strides read the same, so they share a row.
-    rows: dict[tuple[int, str], int] = {}
-    described = zip(
-        shapes.name.tolist(), (describe_arguments(labels[it]) for it in shapes.inputs.tolist()), strict=True
-    )
-    row = np.array([rows.setdefault(pair, len(rows)) if pair[1] else NONE for pair in described], int)
-    if not rows:
-        return _as_operators(by_name), []
-    top, by_shape = table(row[shapes.of_operator], len(rows), MOST_DETAIL_ROWS)
-    pairs = list(rows)
-    by_shape["name"] = [labels[pairs[index][0]] for index in top.tolist()]
-    by_shape["shapes"] = [pairs[index][1] for index in top.tolist()]
-    return _as_operators(by_name), _as_operators(by_shape)
+    def _columns(self, group: Ints, groups: int, most: int | None) -> tuple[Ints, dict[str, list[Any]]]:
+        top, columns = self._own.by_group(group, groups, most)
+        columns |= {name: microseconds(sum_by(group, time, groups)[top]) for name, time in self._totals.items()}
+        of_labels = set(group[self._linked.is_label].tolist())
+        columns["label"] = [each in of_labels or None for each in top.tolist()]
+        return top, columns | roofline_columns(self._calls, group, groups, top)
 
 
 def _as_operators(columns: dict[str, list[Any]]) -> list[Operator]:

@@ -14,7 +14,7 @@ from .devices import tabulate_devices, tabulate_kernels, tabulate_memory, tensor
 from .idle import longest_idle_stretches
 from .intervals import Intervals
 from .linking import LinkedTrace
-from .operators import tabulate_operators
+from .operators import OperatorTables
 from .origins import find_modules, find_sources, has_origins
 from .roofline.calls import ModelledCalls, model_calls
 from .roofline.choice import KnownPeaks
@@ -48,8 +48,9 @@ class Examined:
 
 
 def examine(
-    name: str, linked: LinkedTrace, known_peaks: KnownPeaks, untraced_step_us: float | None, with_tables: bool
+    name: str, linked: LinkedTrace, known_peaks: KnownPeaks, untraced_step_us: float | None, in_detail: bool
 ) -> Examined:
+    """Without `in_detail`, the tables by shape, the timeline and the idle stretches are left out."""
     trace, activity, own = linked.trace, find_activity(linked), SelfTimes.of(linked)
     steps, elapsed = _steps(linked, activity), int((linked.window_end - linked.window_start).sum())
     missing = describe_missing_kernels(linked)
@@ -81,20 +82,22 @@ def examine(
         devices=tabulate_devices(linked, elapsed),
     )
     collectives = find_collectives(linked)
-    if with_tables:
-        _add_tables(worker, linked, activity, own, calls)
-        worker.collectives = tabulate_collectives(collectives, {})
+    worker.collectives = tabulate_collectives(collectives, {})
+    _add_operators(worker, linked, own, calls, in_detail)
+    if in_detail:
+        worker.timeline = _timeline(linked, activity)
+        worker.idle_stretches = [] if missing else longest_idle_stretches(linked, activity)
     symptoms = find_symptoms(linked, activity, worker.memory, missing, find_savings(linked, own, calls))
     return Examined(worker, symptoms, collectives, [source.path for source in trace.sources])
 
 
-def _add_tables(worker: Worker, linked: LinkedTrace, activity: Activity, own: SelfTimes, calls: ModelledCalls) -> None:
+def _add_operators(worker: Worker, linked: LinkedTrace, own: SelfTimes, calls: ModelledCalls, by_shape: bool) -> None:
     origins = {"modules": find_modules(linked), "sources": find_sources(linked)} if has_origins(linked) else {}
-    worker.operators, worker.operators_by_shape = tabulate_operators(linked, own, calls, origins)
+    tables = OperatorTables(linked, own, calls)
+    worker.operators = tables.by_name(origins)
+    worker.operators_by_shape = tables.by_shape() if by_shape else []
     if origins:
         worker.modules, worker.source_lines = origins["modules"].costs(own), origins["sources"].costs(own)
-    worker.timeline = _timeline(linked, activity)
-    worker.idle_stretches = [] if worker.kernels_missing else longest_idle_stretches(linked, activity)
 
 
 def _outside_steps(linked: LinkedTrace, own: SelfTimes) -> float:

@@ -31,12 +31,12 @@ def mean_step(worker: Worker) -> dict[str, float]:
 
 
 def find_spreads(workers: list[Worker]) -> list[Spread]:
-    """Of the step, and of each part that takes a hundredth of it on some rank."""
+    """Of the step, and of each part that takes a twentieth of it on some rank."""
     means = [(mean_step(worker), worker.rank) for worker in workers]
     spreads: list[Spread] = []
     for name in ("Step", *PART_LABELS.values()):
         times, ranks = zip(*sorted((mean.get(name, 0), rank) for mean, rank in means), strict=True)
-        if not spreads or times[-1] >= 0.01 * spreads[0].median:
+        if not spreads or times[-1] >= 0.05 * spreads[0].median:
             middle, high = times[len(times) // 2], times[len(times) * 9 // 10]
             spreads.append(Spread(name, times[0], middle, high, times[-1], ranks[0], ranks[-1]))
     return spreads

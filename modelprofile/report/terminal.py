@@ -10,7 +10,7 @@ from ..api.report import Report, Worker
 from ..api.tuning import Candidate
 from .spread import MOST_RANKS_LISTED, find_spreads
 from .summary import describe_steps, gpu_busy_share, tuning_verdict
-from .terminal_text import MOST_ROWS, plain, show_lines, table
+from .terminal_text import plain, show_lines, table
 from .terminal_worker import show_collectives, show_operators, show_worker
 from .text import printable
 from .verdict import HEALTHY, bottleneck, describe_roofline, diagnosis
@@ -70,13 +70,17 @@ def _show_verdict(report: Report, console: Console) -> None:
         console.print(
             Text("\n") + plain(diagnosis(report) or "", "green" if bottleneck(report) == HEALTHY else "yellow")
         )
-    for finding in report.findings:
+    in_full = 2 if len(report.workers) > MOST_RANKS_LISTED else len(report.findings)
+    for finding in report.findings[:in_full]:
         cost = "" if finding.step_share is None else f"could save {finding.step_share:.0%} of the step, "
         console.print(
             Text("\n") + plain(finding.id, "bold yellow") + f"  {cost}{finding.confidence.lower()} confidence"
         )
         for paragraph in (finding.evidence, f"Fix: {finding.fix}"):
             console.print(Text(textwrap.indent(textwrap.fill(printable(paragraph), console.width - 4), "  ")))
+    if others := report.findings[in_full:]:
+        names = (each.id if each.step_share is None else f"{each.id} ({each.step_share:.0%})" for each in others)
+        console.print(Text(f"\nAlso found: {', '.join(names)}. The page and --json have their evidence.", "yellow"))
     for note in report.notes:
         console.print(Text("\n") + plain(f"Note: {note}", "yellow"))
 
@@ -148,8 +152,8 @@ def _show_large_job(report: Report, console: Console) -> None:
     console.print("", table(headings, rows, console.width))
     typical, *others = report.shown_workers
     if odd := [worker for worker in others if worker.shown_as]:
-        _show_ranks([typical, *odd], console)
+        _show_ranks([typical, *odd[:3]], console)
     console.print(Text(f"\nOn rank {typical.rank}{', which is typical' if typical.shown_as else ''}", "bold"), end="")
     show_lines(describe_roofline(typical, report), console)
-    show_operators(typical, MOST_ROWS // 2, console)
-    show_collectives(typical, console)
+    show_operators(typical, 3, console)
+    show_collectives(typical, 1, console)

@@ -17,7 +17,7 @@ def show_worker(worker: Worker, report: Report, console: Console) -> None:
     show_lines(describe_roofline(worker, report), console)
     show_operators(worker, MOST_ROWS, console)
     _show_kernels(worker, console)
-    show_collectives(worker, console)
+    show_collectives(worker, _FEW_ROWS, console)
     _show_origins(worker, console)
     _show_idle_stretches(worker, console)
 
@@ -40,7 +40,7 @@ def show_operators(worker: Worker, most: int, console: Console) -> None:
     _show_table([cells(row) for row in worker.operators[:most]], console)
 
 
-def show_collectives(worker: Worker, console: Console) -> None:
+def show_collectives(worker: Worker, most: int, console: Console) -> None:
     steps = len(worker.steps) or 1
     rows = [
         {
@@ -52,7 +52,7 @@ def show_collectives(worker: Worker, console: Console) -> None:
             "Transfer": "" if row.transfer_us is None else duration(row.transfer_us / steps),
             "Bus GB/s": "" if row.bus_gb_per_second is None else f"{row.bus_gb_per_second:.3g}",
         }
-        for row in worker.collectives[:_FEW_ROWS]
+        for row in worker.collectives[:most]
     ]
     _show_table(rows, console)
 

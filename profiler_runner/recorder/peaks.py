@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 
 _SECONDS_EACH = 0.1
-_SMALLEST_SIDE = 128
+_SMALLEST_SIDE = 64
 _LARGEST_SIDE = 8192
 # Two such buffers are larger than the caches that a process usually gets.
 _BUFFER_BYTES = {"cpu": 128 << 20, "cuda": 512 << 20}
@@ -41,15 +41,16 @@ def _product_tflops(device: torch.device, dtype: torch.dtype, precision: str = "
     before = torch.get_float32_matmul_precision()
     torch.set_float32_matmul_precision(precision)
     try:
-        side = _SMALLEST_SIDE
+        side, earlier = _SMALLEST_SIDE, None
         while True:
             multiply = _product(device, dtype, side)
             seconds = _least_seconds(device, multiply, 0)
-            # Twice the side is eight times the work.
-            if side >= _LARGEST_SIDE or 8 * seconds > _SECONDS_EACH / 4:
+            # Twice the side is eight times the work. Starting threads, which a busy machine is slow at, does not grow.
+            following = seconds + 8 * (seconds - (earlier or seconds))
+            if side >= _LARGEST_SIDE or following > _SECONDS_EACH / 3:
                 seconds = min(seconds, _least_seconds(device, multiply, _SECONDS_EACH / 2))
                 return _rounded(2 * side**3 / seconds / 1e12)
-            side *= 2
+            side, earlier = 2 * side, seconds
     except RuntimeError:  # The device lacks this precision, or the memory.
         return None
     finally:

@@ -201,7 +201,7 @@ def test_a_real_chain_on_this_cpu_is_found(tmp_path):
 
 def test_measured_peaks_give_this_cpu_a_roofline(tmp_path):
     peaks = Peaks.model_validate(vars(measure_peaks(torch.device("cpu"))))
-    layer, batch = torch.nn.Linear(16, 4096), torch.rand(2048, 16)
+    layer, batch = torch.nn.Linear(1, 4096), torch.rand(2048, 1)
     record(lambda: layer(batch), tmp_path / "trace.json")
     run = Environment(device="CPU", gpus=0, torch_version="2", threads=1, peaks=peaks)
     roofline = report_of(tmp_path / "trace.json", environment=run).workers[0].roofline

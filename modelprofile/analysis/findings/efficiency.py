@@ -38,7 +38,8 @@ def unfused_operators(case: Case) -> Finding | None:
         f"Chains of element-wise operators, copies and norms take {case.per_step(saving.time_us)}: "
         f"{counted(saving.calls / case.step_count, 'call')}, above all {', '.join(saving.operators)}, that pass "
         "their results on through memory. Fused, they would take",
-        "Compile the model, or its repeated block, with torch.compile; or use fused norms, activations and optimizers.",
+        "Compile the model, or its repeated block, with torch.compile; or use fused norms and activations, and give "
+        "the optimizer fused=True.",
     )
 
 

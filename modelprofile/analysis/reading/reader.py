@@ -21,6 +21,7 @@ from .tabulate import Labels, tabulate
 _BYTES_PER_SHARE = 12 << 20
 _MOST_SHARES = 8
 _USUAL_GZIP_RATIO = 16
+_HEAP_BYTES = 24 << 20
 _HOUR_NS = 3600 * 10**9
 
 
@@ -109,6 +110,8 @@ def _shift(tables: Tables, nanoseconds: int) -> None:
 
 def _read_share(path: Path, count: int, remainder: int) -> _Share:
     share, labels = _Share({}, [], [], Damage(), Counter()), Labels()
+    # Once it has freed a block this large, glibc keeps a piece's memory for the next instead of giving it back.
+    np.empty(_HEAP_BYTES, np.uint8)
     for index, piece in enumerate(cut_into_pieces(path)):
         if index % count == remainder:
             document, _, damage = decode_piece(piece, path)

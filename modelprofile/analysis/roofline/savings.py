@@ -20,6 +20,7 @@ _FUSIBLE = (Family.ELEMENTWISE, Family.COPY, Family.REDUCTION, Family.NORM, Fami
 _USUAL_SHARE, _FUSED_ATTENTION_SHARE = 0.5, 0.3
 """The share of its roof that a sound kernel is taken to reach. One that reaches under half of that is slow."""
 _ATTENTION_REACH = 12
+_FEWEST_CPU_ELEMENTS = 1 << 16
 _LONGEST_VIEW_NS = 20_000
 
 
@@ -118,9 +119,12 @@ def _fusion(linked: LinkedTrace, own: SelfTimes, calls: ModelledCalls, allowed: 
     """Fused, a chain of operators neither writes nor reads the results that pass between them."""
     family, elements, size, written = map(calls.each, ("family", "elements", "bytes", "written"))
     fusible = allowed & np.isin(family, _FUSIBLE)
+    if not linked.on_gpu:
+        # Calls on small tensors cost their dispatch, which shrinks without tracing and is HostBound's subject.
+        allowed = allowed & (elements >= _FEWEST_CPU_ELEMENTS)
     run = _runs(linked, own, calls, fusible)
     # Within a run, calls on tensors of one size follow each other, whatever small ones lie between.
-    order = np.flatnonzero(fusible)
+    order = np.flatnonzero(fusible & allowed)
     order = order[np.lexsort((elements[order], run[order]))]
     first, second = order[:-1], order[1:]
     reads = np.array([(*work.reads, NONE, NONE, NONE)[:3] for work in calls.works], float)[calls.work[second]]
