@@ -9,10 +9,10 @@ from statistics import median
 from ..api.report import Report
 from .collectives import find_transfer_times, tabulate_collectives
 from .cpus import in_parallel, usable_cpus
-from .discovery import group_by_process, name_files
+from .discovery import group_by_process, name_files, natural_order
 from .examining import Examiner, Export, Outcome
 from .findings import diagnose
-from .findings.notes import left_out
+from .findings.notes import PEAKS_TOO_LOW, left_out
 from .jobs import choose_ranks_to_show, find_bystanders, sort_into_jobs
 from .roofline.choice import KnownPeaks
 from .worker import Examined
@@ -36,7 +36,7 @@ def analyze(files: Iterable[Path], report: Report, export: Export | None = None)
         report.findings, notes = diagnose(jobs, report)
         copies = [path for path in outcome.copies if path not in outcome.split_files]
         notes += left_out([each.worker.name for each in bystanders], copies, len(outcome.empty))
-        report.notes = list(dict.fromkeys([*report.notes, *notes]))
+        report.notes = list(dict.fromkeys([*(note for note in report.notes if note != PEAKS_TOO_LOW), *notes]))
         if not all(each.has_tables for each in examined):
             _restore_tables(replace(examiner, split_into=None), examined, report)
     for job in jobs:
@@ -70,8 +70,9 @@ def _examine_groups(examiner: Examiner, groups: Sequence[dict[Path, str]]) -> li
 def _ranked(examined: list[Examined]) -> list[Examined]:
     """Traces that give no rank are numbered after those that do."""
     first = max((each.symptoms.rank for each in examined if each.symptoms.rank is not None), default=-1) + 1
-    for rank, each in enumerate((each for each in examined if each.symptoms.rank is None), first):
-        each.worker.rank = rank
+    unranked = [each.worker for each in examined if each.symptoms.rank is None]
+    for rank, worker in enumerate(sorted(unranked, key=lambda worker: natural_order(worker.name)), first):
+        worker.rank = rank
     return sorted(examined, key=lambda each: each.worker.rank)
 
 

@@ -16,6 +16,7 @@ _RANK = re.compile(rb'"distributedInfo"\s*:\s*\{[^{}]{0,200}?"rank"\s*:\s*(\d+)'
 _HOST_PROCESS = re.compile(
     rb'"(?:cpu_op|user_annotation|Operator|python_function|cuda_runtime)"[^{}]{0,999}?"pid"\s*:\s*"?([^",}]+)'
 )
+_PLACE = re.compile(r"(?i)(?:rank|worker|node|gpu|[tdpe]p)[-_]?(\d+)")
 _HEAD_BYTES = 1 << 15
 
 
@@ -57,7 +58,7 @@ def name_files(files: Iterable[Path], taken: Iterable[str] = ()) -> dict[Path, s
         distinct.setdefault(file.resolve(), file)
     names: dict[Path, str] = {}
     used, repeats = set(taken), Counter[str]()
-    for file in sorted(distinct.values(), key=lambda file: (_natural(_stem(file)), _natural(str(file)))):
+    for file in sorted(distinct.values(), key=lambda file: (natural_order(_stem(file)), natural_order(str(file)))):
         name = stem = _stem(file)
         while name in used:
             repeats[stem] += 1
@@ -79,8 +80,14 @@ def group_by_process(files: Iterable[Path]) -> list[list[Path]]:
             unranked[file] = _HOST_PROCESS.search(head)
     by_process = all(unranked.values())
     for file, process in unranked.items():
-        groups[f"process {process[1]!r}" if process and by_process else f"name {_stem(file)}"].append(file)
+        key = f"process {process[1]!r} {place_in_name(file)}" if process and by_process else f"name {_stem(file)}"
+        groups[key].append(file)
     return list(groups.values())
+
+
+def place_in_name(file: Path) -> tuple[str, ...]:
+    """The numbers in names such as rank3 or node1_gpu0, which tell apart processes that have the same id."""
+    return tuple(_PLACE.findall(file.name))
 
 
 def _stem(file: Path) -> str:
@@ -99,5 +106,5 @@ def _may_be_trace(file: Path) -> bool:
     return any(head is None or _SIGNS_OF_TRACE.search(head) for head in heads)
 
 
-def _natural(name: str) -> list[str]:
+def natural_order(name: str) -> list[str]:
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]

@@ -107,7 +107,8 @@ class LinkedTrace:
         """Each step's own stretch of time. The host runs ahead of the GPU, so a step ends when its kernels do."""
         if not len(self.steps):
             cycles = np.array([(source.start, min(source.end, self.end)) for source in self.trace.sources])
-            return cycles[:, 0], np.maximum(cycles[:, 0], cycles[:, 1])
+            start = np.maximum(cycles[:, 0], self._end_of_untraced_work())
+            return start, np.maximum(start, cycles[:, 1])
         step = np.searchsorted(self.steps.start, self.launched_at, side="right") - 1
         own = (self.launched_at != NONE) & (step != NONE) & (self.launched_at < self.steps.end[step])
         end = self.steps.end.copy()

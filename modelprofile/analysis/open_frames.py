@@ -16,14 +16,15 @@ def drop_lines_of_open_frames(trace: Trace) -> Mask:
     """Renames `train.py(57): main` to `train.py: main` for those frames, and says which they are."""
     frames, operators = trace.tables.frames, trace.tables.operators
     is_open = np.zeros(len(frames), bool)
-    for source in trace.sources if len(frames) else ():
-        in_cycle = ~is_open & (frames.start <= source.end) & (frames.end >= source.start)
-        first_operator = operators.start[operators.start >= source.start].min(initial=source.end)
+    first = 0
+    for source in (source for source in trace.sources if source.frames):
+        own = slice(first, first := first + source.frames)
+        track, start = frames.track[own], frames.start[own]
         # They are recorded first, each inside the one before, so they all begin before any frame ends.
         first_end = np.full(len(trace.labels), source.end)
-        is_candidate = (frames.start <= first_operator) & (frames.end >= source.start - 10**9) & ~is_open
-        np.minimum.at(first_end, frames.track[is_candidate], frames.end[is_candidate])
-        is_open |= in_cycle & is_candidate & (frames.start < first_end[frames.track])
+        np.minimum.at(first_end, track, frames.end[own])
+        first_operator = operators.start[operators.start >= source.start].min(initial=source.end)
+        is_open[own] = (start < first_end[track]) & (start <= first_operator)
     numbers: dict[str, int] = {}
     for row in np.flatnonzero(is_open).tolist():
         name = _LINE.sub("", trace.labels[frames.name[row]], count=1)

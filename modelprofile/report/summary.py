@@ -89,7 +89,9 @@ def tuning_verdict(report: Report) -> str | None:
 
 def gpu_busy_share(worker: Worker) -> float | None:
     """Of the busiest GPU, within the traced steps."""
-    return None if worker.kernels_missing else max((device.busy_share for device in worker.devices), default=None)
+    if worker.kernels_missing or worker.cut_short:
+        return None
+    return max((device.busy_share for device in worker.devices), default=None)
 
 
 def _mean(values: Iterable[float | None]) -> float | None:

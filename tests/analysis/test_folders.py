@@ -87,3 +87,9 @@ def test_ranks_of_two_runs_are_compared_within_their_own(tmp_path):
     save_ranks(tmp_path / "tuesday", pid=77, later=1e9)
     report = load_report(str(tmp_path))
     assert (len(report.workers), ids(report)) == (4, ["Straggler"]) and "2 separate runs" in report.notes[0]
+
+
+def test_workers_in_containers_with_one_process_id_are_no_cycles(tmp_path):
+    for rank in range(2):
+        steps_of(training_step, later=(1 - rank) * 1e6).save(tmp_path / f"rank{rank}.1.pt.trace.json")
+    assert [(worker.name, worker.rank) for worker in load_report(str(tmp_path)).workers] == [("rank0", 0), ("rank1", 1)]

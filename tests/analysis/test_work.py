@@ -87,3 +87,8 @@ def test_a_convolutions_work_is_on_the_operator_that_has_the_time(tmp_path):
     layer, images = nn.Conv2d(32, 32, 3), torch.randn(4, 32, 64, 64)
     worker, _ = record(lambda: layer(images), tmp_path / "trace.json")
     assert [row.name for row in worker.operators if row.flops] == [worker.operators[0].name]
+
+
+def test_a_sparse_product_is_not_counted_as_a_dense_one(tmp_path):
+    sparse = torch.eye(64).to_sparse()
+    assert not any(row.tflops for row in record(lambda: sparse @ X, tmp_path / "trace.json")[0].operators)

@@ -9,7 +9,7 @@ from .case import Case
 
 _Check = Callable[[Case], Finding | None]
 # Where events are missing, busy time looks idle, so these would be false.
-_OF_IDLE_TIME: tuple[_Check, ...] = (host.launch_bound, host.host_bound, host.host_sync)
+_OF_IDLE_TIME: tuple[_Check, ...] = (host.launch_bound, host.host_bound, host.host_sync, gpu.slow_transfer)
 _PER_RANK: tuple[_Check, ...] = (
     loader.input_bound,
     loader.loader_restart,
@@ -17,7 +17,6 @@ _PER_RANK: tuple[_Check, ...] = (
     efficiency.unfused_operators,
     efficiency.unfused_attention,
     efficiency.slow_operator,
-    gpu.slow_transfer,
     gpu.tensor_cores_unused,
     gpu.memory_pressure,
     trace.kernels_missing,

@@ -8,6 +8,8 @@ from ..wording import counted
 from .case import Case
 from .ranks import gpus_in_use
 
+PEAKS_TOO_LOW = "The model did more FLOPs than the peaks allow, so they are too low and no utilisation is given."
+
 
 def about_traces(jobs: list[list[Case]]) -> list[str]:
     cases = [case for job in jobs for case in job]
@@ -43,7 +45,7 @@ def _several_jobs(jobs: list[list[Case]]) -> str | None:
 def _peaks_too_low(cases: list[Case]) -> str | None:
     if not any(case.worker.roofline and case.worker.roofline.exceeds_peaks for case in cases):
         return None
-    return "The model did more FLOPs than the peaks allow, so they are too low and no utilisation is given."
+    return PEAKS_TOO_LOW
 
 
 def _visible_gpus(cases: list[Case]) -> str | None:

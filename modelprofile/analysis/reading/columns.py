@@ -120,6 +120,8 @@ class Source:
     damage: Damage
     start: int = 0
     end: int = 0
+    frames: int = 0
+    """How many rows of the frames table are its."""
 
 
 @dataclass
@@ -134,6 +136,7 @@ class Trace:
     """What times count from, in nanoseconds since 1970."""
     base: int = 0
     """What the times in the first file count from."""
+    host: str | None = None
     rank: int | None = None
     world_size: int | None = None
     process_groups: int | None = None

@@ -101,6 +101,7 @@ class Document(Struct, rename="camel"):
     device_properties: list[DeviceProperties] | None = None
     distributed_info: DistributedInfo | None = None
     base_time_nanoseconds: int | None = None
+    host_name: str | None = field(name="host_name", default=None)
 
 
 # Not strict, since ROCm writes some numbers as strings.

@@ -64,9 +64,10 @@ def read_file(path: Path, cpus: int = 1) -> Trace:
     return Trace(
         tables,
         labels.values(),
-        [Source(path, damage, *_extent(tables))],
+        [Source(path, damage, *_extent(tables), len(tables.frames))],
         next((each.device_properties for each in metadata if each.device_properties), []),
         base=base,
+        host=next((each.host_name for each in metadata if each.host_name), None),
         rank=distributed.rank,
         world_size=distributed.world_size,
         process_groups=distributed.pg_count,

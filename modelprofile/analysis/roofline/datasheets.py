@@ -6,7 +6,6 @@ from ...api.peaks import PRECISIONS, Peaks
 
 # A pattern for the device's name: TFLOP/s in the order of PRECISIONS, then GB/s. The first match counts.
 _TABLE: dict[str, tuple[float | None, ...]] = {
-    r"\bGB200\b": (None, 80, 1250, 2500, 2500, 5000, 5000, 8000),
     r"\bB200\b": (None, 80, 1125, 2250, 2250, 4500, 4500, 8000),
     r"\bH200\b(?! NVL)": (67, 67, 494.5, 989, 989, 1979, 1979, 4800),
     r"\bH100 PCIe": (51, 51, 378, 756, 756, 1513, 1513, 2000),

@@ -16,6 +16,8 @@ def _misaligned(dtype: str, *sizes: int) -> int | None:
 def _product(first: int, result_bytes: int | None = None) -> Model:
     def model(arguments: Arguments) -> Work:
         left, right = arguments[first : first + 2]
+        if bool(left.strides) != bool(right.strides):
+            raise ValueError("a sparse operand, whose stored elements the trace does not count")
         columns = right.dims[-1] if len(right.dims) > 1 else 1
         results = prod(left.dims[:-1]) * columns
         return Work(
@@ -32,8 +34,8 @@ def _product(first: int, result_bytes: int | None = None) -> Model:
 
 
 def _transposed_weight(arguments: Arguments) -> Work:
-    weight = arguments[1]
-    return _product(0)([arguments[0], Argument(weight.dims[::-1], weight.type, None, None)])
+    left, weight = (replace(each, strides=None) for each in arguments[:2])
+    return _product(0)([left, replace(weight, dims=weight.dims[::-1])])
 
 
 def _convolution_work(image: Argument, weight: Argument, results: int, flops: int) -> Work:

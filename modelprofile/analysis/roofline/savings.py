@@ -109,9 +109,9 @@ def _attention(linked: LinkedTrace, calls: ModelledCalls, eager: Mask) -> tuple[
     for side, same, end in zip(sides, alike, ends, strict=True):
         inside[side[same & (offsets <= end.argmax(axis=1, keepdims=True) + 1) & is_attention[:, None]]] = True
     products = inside & is_batched
-    fused = calls.time[products]
-    if linked.on_gpu:
-        fused = np.fmin(fused, calls.compute_floor[products] / _FUSED_ATTENTION_SHARE)
+    # A CPU's peak was measured, so unlike a data sheet's it can be reached.
+    share = _FUSED_ATTENTION_SHARE if linked.on_gpu else _USUAL_SHARE
+    fused = np.fmin(calls.time[products], calls.compute_floor[products] / share)
     return inside, float(calls.time[inside].sum() - fused.sum())
 
 
