@@ -26,17 +26,14 @@ def find_bystanders(workers: Sequence[Examined]) -> list[Examined]:
         uses_gpu = each.worker.gpu_busy_us is not None or each.worker.kernels_missing
         return bool(uses_gpu or each.collectives.kinds or each.worker.cut_short)
 
-    ranks = {each.symptoms.rank for each in workers if does_work(each)}
-    return [
-        each
-        for each in workers
-        if ranks and not does_work(each)
-        if (
-            (bool(ranks - {None}) or not each.worker.steps)
-            if each.symptoms.rank is None
-            else each.symptoms.rank in ranks
-        )
-    ]
+    working = {each.symptoms.rank for each in workers if does_work(each)}
+
+    def is_no_rank(each: Examined) -> bool:
+        if each.symptoms.rank is not None:
+            return each.symptoms.rank in working
+        return working != {None} or not each.worker.steps
+
+    return [each for each in workers if working and not does_work(each) and is_no_rank(each)]
 
 
 def sort_into_jobs(workers: Sequence[Examined]) -> list[list[Examined]]:

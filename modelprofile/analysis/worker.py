@@ -26,8 +26,15 @@ from .symptoms import Symptoms, find_symptoms
 
 _TIMELINE_SLICES = 1000
 _TABLES = (
-    *("operators", "operators_by_shape", "modules", "source_lines", "kernels"),
-    *("memory", "timeline", "idle_stretches", "collectives"),
+    "operators",
+    "operators_by_shape",
+    "modules",
+    "source_lines",
+    "kernels",
+    "memory",
+    "timeline",
+    "idle_stretches",
+    "collectives",
 )
 
 

@@ -62,8 +62,8 @@ def _costliest(report: Report) -> str:
 def describe_roofline(worker: Worker, report: Report) -> dict[str, str]:
     """Lines by their headings. They always say which peaks were used, and how much of the time they cover."""
     if not (roofline := worker.roofline):
-        reason = "the trace lacks the shapes of the operators that have the time" if worker.is_complete else ""
-        return {"Roofline": f"none, since {reason or 'the trace is incomplete'}"}
+        needs = "the shapes of the operators that have the time" if worker.is_complete else "a complete trace"
+        return {"Roofline": f"none; it needs {needs}"}
     steps, whole = len(worker.steps) or 1, "step" if worker.steps else "trace"
     elapsed = worker.elapsed_us / steps
     elapsed = min(elapsed, report.untraced_step_us or elapsed) if worker.steps else elapsed

@@ -17,7 +17,7 @@ _TABLE: dict[str, tuple[float | None, ...]] = {
     r"\bL4\b": (None, 30.3, 60, 121, 121, 242, 242, 300),
     r"\bA40\b": (None, 37.4, 74.8, 149.7, 149.7, None, 299.3, 696),
     r"\bA10\b": (None, 31.2, 62.5, 125, 125, None, 250, 600),
-    r"\bT4\b": (None, 8.1, None, 65, None, None, 130, 320),
+    r"\bT4\b": (None, 8.1, None, 65, None, None, 130, 300),
     r"\bV100-PCIE": (7, 14, None, 112, None, None, None, 900),
     r"\bV100-(SXM2|DGXS)": (7.8, 15.7, None, 125, None, None, None, 900),
     r"\bMI350X\b": (72.1, 144.2, None, 2309.6, 2309.6, 4614, 4614, 8000),

@@ -13,7 +13,7 @@ from ..reading.arguments import parse_arguments
 from ..reading.columns import Ints, Mask
 from ..self_times import SelfTimes
 from .calls import BOUNDS, ModelledCalls, gpu_time_by_call
-from .work import Family
+from .work import Family, Work
 
 Cause = Literal["Misaligned", "Strided", "Layout"]
 _FUSIBLE = (Family.ELEMENTWISE, Family.COPY, Family.REDUCTION, Family.NORM, Family.SOFTMAX)
@@ -168,7 +168,8 @@ def _slowest(linked: LinkedTrace, calls: ModelledCalls, allowed: Mask) -> SlowCa
     if not slow:
         return None
     converting = gpu_time_by_call(linked, calls, linked.trace.named(linked.gpu, names.changes_layout))
-    causes = _causes(linked, calls, sum_by(judged, converting, count) > 0.2 * time)
+    converts = sum_by(judged, converting, count) > 0.2 * time
+    causes = {work: _cause(calls.works[work], converts[work], linked.on_gpu) for work in slow}
     name = np.zeros(count, int)
     name[calls.work] = linked.operators.spans.name[calls.holder]
     gains: Counter[tuple[int, Cause | None]] = Counter()
@@ -186,14 +187,9 @@ def _slowest(linked: LinkedTrace, calls: ModelledCalls, allowed: Mask) -> SlowCa
     return SlowCalls(saving, share, BOUNDS[calls.bound[example]], worst[1], calls.works[calls.work[example]].misaligned)
 
 
-def _causes(linked: LinkedTrace, calls: ModelledCalls, converts_layout: Mask) -> list[Cause | None]:
-    return [
-        "Layout"
-        if converts
-        else "Strided"
-        if work.strided
-        else "Misaligned"
-        if work.misaligned and linked.on_gpu
-        else None
-        for work, converts in zip(calls.works, converts_layout.tolist(), strict=True)
-    ]
+def _cause(work: Work, converts_layout: bool, on_gpu: bool) -> Cause | None:
+    if converts_layout:
+        return "Layout"
+    if work.strided:
+        return "Strided"
+    return "Misaligned" if work.misaligned and on_gpu else None
