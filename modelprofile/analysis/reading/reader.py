@@ -121,8 +121,9 @@ def _read_share(path: Path, count: int, remainder: int) -> _Share:
             except struct.error:
                 raise TraceError(f"{path} is not a Kineto trace: it has a number of more than 64 bits") from None
             share.damage += damage
+            # Freed before the next piece is decoded, so that it reuses memory that is still in the cache.
+            document.trace_events = []
             if piece.first or piece.last:
-                document.trace_events = []
                 share.metadata.append(document)
     share.labels = labels.values()
     return share
