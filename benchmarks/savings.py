@@ -33,9 +33,9 @@ def _gated_block() -> tuple[Step, Step]:
 
 
 def _attention() -> tuple[Step, Step]:
-    query, key, value = torch.randn(3, 1, 8, 1024, 32)
+    query, key, value = torch.randn(3, 1, 4, 2048, 64)
     return (
-        lambda: (query @ key.mT / 32**0.5).softmax(-1) @ value,
+        lambda: (query @ key.mT / 8).softmax(-1) @ value,
         lambda: functional.scaled_dot_product_attention(query, key, value),
     )
 

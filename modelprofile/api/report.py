@@ -3,9 +3,9 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
-from . import base
+from .base import Record
 from .hardware import Hardware
 from .peaks import Peaks
 from .status import Reason
@@ -41,11 +41,6 @@ PART_LABELS = {
     "synchronisation_us": "Synchronisation",
     "compiling_us": "Compiling",
 }
-
-
-class Record(base.Record):
-    # No schema is made from these, and finding their docstrings would slow every command's start.
-    model_config = ConfigDict(use_attribute_docstrings=False)
 
 
 class Breakdown(Record):

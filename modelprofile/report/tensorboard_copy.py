@@ -65,9 +65,10 @@ def write_tensorboard_copy(target: Path, linked: LinkedTrace) -> None:
         for source in trace.sources:
             for piece in cut_into_pieces(source.path):
                 text = decode_piece(piece, source.path)[1] if source.damage else piece.document()
-                if events := rewriter.rewrite(decoder.decode(text).trace_events):
+                listed = memoryview(msgspec.json.encode(rewriter.rewrite(decoder.decode(text).trace_events)))
+                if events := listed[1:-1]:
                     packed.write(separator)
-                    packed.write(memoryview(msgspec.json.encode(events))[1:-1])
+                    packed.write(events)
                     separator = b","
         packed.write(b"]}")
 
