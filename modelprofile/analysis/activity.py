@@ -8,7 +8,7 @@ from ..api.report import Breakdown
 from . import names
 from .intervals import Intervals
 from .linking import LinkedTrace
-from .nesting import NONE, pick
+from .nesting import NONE, is_among, pick
 from .reading.columns import Ints, Mask
 
 LONGEST_LAUNCH_GAP_NS = 250_000
@@ -37,7 +37,7 @@ def loader_waits(linked: LinkedTrace) -> Mask:
     """Operators that wait for a batch. A background thread's waits hold nothing up, so they are left out."""
     operators = linked.operators.spans
     waits = linked.trace.named(operators, names.is_loader_wait)
-    return waits & np.isin(operators.track, linked.steps.track) if len(linked.steps) else waits
+    return waits & is_among(operators.track, linked.steps.track) if len(linked.steps) else waits
 
 
 def blocking_calls(linked: LinkedTrace) -> Ints:
@@ -46,7 +46,7 @@ def blocking_calls(linked: LinkedTrace) -> Ints:
     launched = linked.launch != NONE
     blocks = trace.named(calls, names.is_blocking_call)
     blocks[linked.launch[launched & trace.named(linked.gpu, names.is_blocking_download)]] = True
-    blocks &= np.isin(calls.track, calls.track[linked.launch[launched]])
+    blocks &= is_among(calls.track, calls.track[linked.launch[launched]])
     blocks &= ~np.append(trace.named(linked.operators.spans, names.is_own_wait), False)[linked.call_owner]
     rows = np.flatnonzero(blocks)
     return rows[np.argsort(calls.start[rows], kind="stable")]
@@ -54,24 +54,24 @@ def blocking_calls(linked: LinkedTrace) -> Ints:
 
 def find_activity(linked: LinkedTrace) -> Activity:
     operators, gpu = linked.operators.spans, linked.gpu
-    is_host_collective = linked.trace.named(operators, names.is_host_collective)
-    loader = Intervals.of(operators, loader_waits(linked))
-    communication = Intervals.of(gpu, linked.is_collective) | Intervals.of(operators, is_host_collective)
-    copies = Intervals.of(gpu, ~linked.is_kernel)
+    loader, compiling = Intervals.of(operators, loader_waits(linked)), Intervals.of(operators, linked.is_compiling)
+    communication = Intervals.of(gpu, linked.is_collective)
+    communication |= Intervals.of(operators, linked.trace.named(operators, names.is_host_collective))
+    copies = Intervals.of(gpu, ~linked.is_kernel & ~linked.gpu_is_compiling)
     if linked.on_gpu:
-        compute = Intervals.of(gpu, linked.is_kernel & ~linked.is_collective)
+        compute = Intervals.of(gpu, linked.is_kernel & ~linked.is_collective & ~linked.gpu_is_compiling)
     else:
-        # Labels from record_function have no namespace; time in them but in no operator is Python's.
-        is_operator = linked.trace.named(operators, names.is_computation)
-        in_collective = linked.operators.inherited(np.where(is_host_collective, 1, NONE)) != NONE
-        compute = Intervals.of(operators, is_operator & ~in_collective) - loader
+        compute = Intervals.of(operators, linked.is_computation) - loader - compiling
     activity = Activity(compute, copies, communication, loader, compute | copies | communication)
 
-    steps = Intervals.covering(linked.window_start, linked.window_end)
+    steps = linked.windows
     overlap = (compute & (copies | communication)) | (copies & communication)
     idle = steps - activity.busy
+    if len(compiling):
+        compiling |= Intervals.of(gpu, linked.gpu_is_compiling)
+        activity.parts["compiling_us"], idle = idle & compiling, idle - compiling
     unexplained = idle - loader
-    activity.parts = {
+    activity.parts |= {
         "compute_us": (compute - overlap) & steps,
         "communication_us": (communication - overlap) & steps,
         "overlap_us": overlap & steps,
