@@ -3,7 +3,7 @@ import sys
 
 from .results import missed
 
-NAMES = ("analysis", "commands", "timing", "hook", "gate", "tuning", "scale", "cluster")
+NAMES = ("analysis", "commands", "timing", "hook", "watching", "verdicts", "gate", "tuning", "scale", "cluster")
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - {*NAMES, "gpu"}:

@@ -284,13 +284,20 @@ spec:
                     type: string
                   runToEnd:
                     default: false
-                    description: Let the script finish, instead of stopping it once it has been traced.
+                    description: Watch the script to its end, instead of stopping it.
                     type: boolean
                   batchSize:
                     maximum: 10000000
                     minimum: 1
                     type: integer
-                    description: Samples in one rank's step; without it no throughput is reported.
+                    description: Samples in one rank's step; taken from its DataLoader or its model's inputs when absent.
+                  hangSeconds:
+                    default: 300
+                    description: End the run as Hung when no step has ended and no rank has moved for this long. Not with
+                      runToEnd.
+                    maximum: 31622400
+                    minimum: 1
+                    type: integer
                 required:
                 - command
                 type: object
@@ -429,13 +436,14 @@ spec:
                 type: object
                 default: {}
               benchmark:
-                description: The timing that runs before the profiler is switched on.
+                description: The timing, which runs without the profiler.
                 properties:
                   durationSeconds:
                     exclusiveMinimum: true
                     maximum: 3600
                     type: number
-                    description: How long to measure after the warm-up; 3 when requests is not set either.
+                    description: How long to measure after the warm-up. Without it or requests, 3 for a model and 30 for a
+                      script.
                     minimum: 0
                   requests:
                     maximum: 10000000
@@ -932,7 +940,7 @@ spec:
                     maximum: 1000000000000000.0
                     minimum: 0
                     type: number
-                    description: 99th percentile of the same.
+                    description: 99th percentile of the same, from 100 calls.
                   spreadPercent:
                     maximum: 1000000000000000.0
                     minimum: 0
@@ -993,7 +1001,8 @@ spec:
                   bottleneck:
                     maxLength: 253
                     type: string
-                    description: The first finding; without one, Compute, or Compiling when that took much of the traced time.
+                    description: The first finding; without one, Compute, or Compiling or Inconclusive when much of the time
+                      is not that.
                   speedup:
                     maximum: 1000000000000000.0
                     minimum: 0
@@ -1016,7 +1025,7 @@ spec:
                           maximum: 1000000000000000.0
                           minimum: 0
                           type: number
-                          description: The share of a step that its fix could save.
+                          description: The share of the time that its fix could save.
                         fix:
                           description: What to change.
                           maxLength: 1024
@@ -1143,7 +1152,7 @@ spec:
                           maximum: 1000000000000000.0
                           minimum: 0
                           type: number
-                          description: 99th percentile of the same.
+                          description: 99th percentile of the same, from 100 calls.
                         spreadPercent:
                           maximum: 1000000000000000.0
                           minimum: 0
@@ -1204,8 +1213,8 @@ spec:
                         bottleneck:
                           maxLength: 253
                           type: string
-                          description: The first finding; without one, Compute, or Compiling when that took much of the traced
-                            time.
+                          description: The first finding; without one, Compute, or Compiling or Inconclusive when much of
+                            the time is not that.
                         speedup:
                           maximum: 1000000000000000.0
                           minimum: 0
@@ -1228,7 +1237,7 @@ spec:
                                 maximum: 1000000000000000.0
                                 minimum: 0
                                 type: number
-                                description: The share of a step that its fix could save.
+                                description: The share of the time that its fix could save.
                               fix:
                                 description: What to change.
                                 maxLength: 1024
@@ -1314,7 +1323,7 @@ spec:
                         maximum: 1000000000000000.0
                         minimum: 0
                         type: number
-                        description: 99th percentile of the same.
+                        description: 99th percentile of the same, from 100 calls.
                       spreadPercent:
                         maximum: 1000000000000000.0
                         minimum: 0
@@ -1375,8 +1384,8 @@ spec:
                       bottleneck:
                         maxLength: 253
                         type: string
-                        description: The first finding; without one, Compute, or Compiling when that took much of the traced
-                          time.
+                        description: The first finding; without one, Compute, or Compiling or Inconclusive when much of the
+                          time is not that.
                       speedup:
                         maximum: 1000000000000000.0
                         minimum: 0
@@ -1399,7 +1408,7 @@ spec:
                               maximum: 1000000000000000.0
                               minimum: 0
                               type: number
-                              description: The share of a step that its fix could save.
+                              description: The share of the time that its fix could save.
                             fix:
                               description: What to change.
                               maxLength: 1024

@@ -295,13 +295,20 @@ spec:
                     type: string
                   runToEnd:
                     default: false
-                    description: Let the script finish, instead of stopping it once it has been traced.
+                    description: Watch the script to its end, instead of stopping it.
                     type: boolean
                   batchSize:
                     maximum: 10000000
                     minimum: 1
                     type: integer
-                    description: Samples in one rank's step; without it no throughput is reported.
+                    description: Samples in one rank's step; taken from its DataLoader or its model's inputs when absent.
+                  hangSeconds:
+                    default: 300
+                    description: End the run as Hung when no step has ended and no rank has moved for this long. Not with
+                      runToEnd.
+                    maximum: 31622400
+                    minimum: 1
+                    type: integer
                 required:
                 - command
                 type: object
@@ -440,13 +447,14 @@ spec:
                 type: object
                 default: {}
               benchmark:
-                description: The timing that runs before the profiler is switched on.
+                description: The timing, which runs without the profiler.
                 properties:
                   durationSeconds:
                     exclusiveMinimum: true
                     maximum: 3600
                     type: number
-                    description: How long to measure after the warm-up; 3 when requests is not set either.
+                    description: How long to measure after the warm-up. Without it or requests, 3 for a model and 30 for a
+                      script.
                     minimum: 0
                   requests:
                     maximum: 10000000
@@ -943,7 +951,7 @@ spec:
                     maximum: 1000000000000000.0
                     minimum: 0
                     type: number
-                    description: 99th percentile of the same.
+                    description: 99th percentile of the same, from 100 calls.
                   spreadPercent:
                     maximum: 1000000000000000.0
                     minimum: 0
@@ -1004,7 +1012,8 @@ spec:
                   bottleneck:
                     maxLength: 253
                     type: string
-                    description: The first finding; without one, Compute, or Compiling when that took much of the traced time.
+                    description: The first finding; without one, Compute, or Compiling or Inconclusive when much of the time
+                      is not that.
                   speedup:
                     maximum: 1000000000000000.0
                     minimum: 0
@@ -1027,7 +1036,7 @@ spec:
                           maximum: 1000000000000000.0
                           minimum: 0
                           type: number
-                          description: The share of a step that its fix could save.
+                          description: The share of the time that its fix could save.
                         fix:
                           description: What to change.
                           maxLength: 1024
@@ -1154,7 +1163,7 @@ spec:
                           maximum: 1000000000000000.0
                           minimum: 0
                           type: number
-                          description: 99th percentile of the same.
+                          description: 99th percentile of the same, from 100 calls.
                         spreadPercent:
                           maximum: 1000000000000000.0
                           minimum: 0
@@ -1215,8 +1224,8 @@ spec:
                         bottleneck:
                           maxLength: 253
                           type: string
-                          description: The first finding; without one, Compute, or Compiling when that took much of the traced
-                            time.
+                          description: The first finding; without one, Compute, or Compiling or Inconclusive when much of
+                            the time is not that.
                         speedup:
                           maximum: 1000000000000000.0
                           minimum: 0
@@ -1239,7 +1248,7 @@ spec:
                                 maximum: 1000000000000000.0
                                 minimum: 0
                                 type: number
-                                description: The share of a step that its fix could save.
+                                description: The share of the time that its fix could save.
                               fix:
                                 description: What to change.
                                 maxLength: 1024
@@ -1325,7 +1334,7 @@ spec:
                         maximum: 1000000000000000.0
                         minimum: 0
                         type: number
-                        description: 99th percentile of the same.
+                        description: 99th percentile of the same, from 100 calls.
                       spreadPercent:
                         maximum: 1000000000000000.0
                         minimum: 0
@@ -1386,8 +1395,8 @@ spec:
                       bottleneck:
                         maxLength: 253
                         type: string
-                        description: The first finding; without one, Compute, or Compiling when that took much of the traced
-                          time.
+                        description: The first finding; without one, Compute, or Compiling or Inconclusive when much of the
+                          time is not that.
                       speedup:
                         maximum: 1000000000000000.0
                         minimum: 0
@@ -1410,7 +1419,7 @@ spec:
                               maximum: 1000000000000000.0
                               minimum: 0
                               type: number
-                              description: The share of a step that its fix could save.
+                              description: The share of the time that its fix could save.
                             fix:
                               description: What to change.
                               maxLength: 1024

@@ -5,11 +5,12 @@ It uses only the standard library, since it is what installs the rest.
 
 import argparse
 import gzip
-import importlib.util
+import importlib.metadata
 import os
 import re
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import time
 import zipfile
@@ -17,30 +18,21 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 WHEELS, RESULTS = ROOT / "wheels", ROOT / "gpu-results"
-_PACKAGES = ROOT / ".tools" / f"gpu-python{sys.version_info.minor}"
+_PREFIX = ROOT / ".tools" / "gpu"
+_PACKAGES = Path(sysconfig.get_path("purelib", vars={"base": _PREFIX}))
 _SECONDS = 470
 _LARGEST_FIXTURE_BYTES = 200_000
-# By module. Cloud storage and the operator are not needed.
-_NEEDED = {
-    "isal": "isal",
-    "msgspec": "msgspec",
-    "numpy": "numpy",
-    "plotly": "plotly",
-    "psutil": "psutil",
-    "pydantic": "pydantic",
-    "pynvml": "nvidia-ml-py",
-    "pytest": "pytest",
-    "rich": "rich",
-    "tensorboard": "tensorboard",
-    "transformers": "transformers",
-    "yaml": "pyyaml",
-}
+# Cloud storage and the operator are not needed.
+_NEEDED = (
+    *("isal", "msgspec", "numpy", "nvidia-ml-py", "plotly", "py-spy", "pydantic", "pyyaml", "rich", "tensorboard"),
+    *("psutil", "pytest", "transformers"),
+)
 
 
 def download(python_version: str) -> None:
     platforms = [f"--platform=manylinux_2_{glibc}_x86_64" for glibc in range(17, 29)]
     target = [f"--python-version={python_version}", "--only-binary=:all:", "--platform=manylinux2014_x86_64"]
-    _pip("download", f"--dest={WHEELS}", *target, *platforms, *_NEEDED.values())
+    _pip("download", f"--dest={WHEELS}", *target, *platforms, *_NEEDED)
 
 
 def check() -> int:
@@ -69,10 +61,10 @@ def _run(deadline: float, *arguments: str) -> bool:
 
 def install_what_is_missing() -> None:
     sys.path.append(str(_PACKAGES))
-    if missing := [package for module, package in _NEEDED.items() if not importlib.util.find_spec(module)]:
+    if missing := [package for package in _NEEDED if not any(importlib.metadata.distributions(name=package))]:
         source = ["--no-index", f"--find-links={WHEELS}"] if WHEELS.exists() else []
         try:
-            _pip("install", f"--target={_PACKAGES}", *source, *missing)
+            _pip("install", f"--prefix={_PREFIX}", *source, *missing)
         except subprocess.CalledProcessError:
             raise SystemExit(
                 f"{', '.join(missing)} could not be installed. On a machine with a package index, run "

@@ -1,6 +1,7 @@
 """The commands and their flags."""
 
 from argparse import SUPPRESS, Action, ArgumentParser, Namespace
+from collections.abc import Sequence
 from typing import Any
 
 _EXIT_STATUS = "Exit status: 0 done, 1 the workload failed, 2 bad input, 3 over budget."
@@ -31,8 +32,11 @@ def build_parser() -> ArgumentParser:
             _add_connection(command, default=SUPPRESS)
         return command
 
-    run = add("run", "local.run", "profile a manifest or Arena's config.json on this machine", connects=False)
-    run.add_argument("file", metavar="FILE")
+    run = add("run", "local.run", "profile a script, a manifest or Arena's config.json on this machine", connects=False)
+    run.usage = "%(prog)s [OPTIONS] FILE\n       %(prog)s [OPTIONS] -- COMMAND..."
+    run.add_argument(
+        "file", metavar="FILE", nargs="?", help="a manifest; or, after --, a command such as python train.py"
+    )
     run.add_argument(
         "--output", metavar="DIR", help="folder or URL for the run's folder (default: output.path, or ./results)"
     )
@@ -87,6 +91,12 @@ def build_parser() -> ArgumentParser:
     completion = add("completion", "completion", "print a shell's completion script", connects=False)
     completion.add_argument("shell", choices=("bash", "zsh", "fish", "powershell"))
     return parser
+
+
+def parse(parser: ArgumentParser, arguments: Sequence[str]) -> Namespace:
+    """For `run`, all that follows `--` is a script's command, with flags of its own."""
+    end = arguments.index("--") if "--" in arguments and "run" in arguments[: arguments.index("--")] else len(arguments)
+    return parser.parse_args(arguments[:end], Namespace(script=list(arguments[end + 1 :])))
 
 
 def _add_connection(parser: ArgumentParser, default: str | None) -> None:

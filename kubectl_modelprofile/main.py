@@ -6,7 +6,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from .arguments import build_parser
+from .arguments import build_parser, parse
 from .errors import CommandError, Exit
 
 
@@ -30,7 +30,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         import argcomplete
 
         argcomplete.autocomplete(parser)
-    options = parser.parse_args(arguments)
+    options = parse(parser, sys.argv[1:] if arguments is None else arguments)
     # As Ctrl-C does, so that a port-forward, a recorder or a half-written folder is not left behind.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # A command's module is imported only when it runs, which keeps --help quick.

@@ -17,12 +17,11 @@ from modelprofile.report.trace_files import compress, write_trace_files
 from .failures import find_failure
 from .node_output import NodeOutput
 from .samples import mark_traced_steps, summarise_hardware, thin_out
-from .step_logs import add_benchmarks
+from .watch.summary import WatchedProcess, summarise_watch
 
 
-def start_report(nodes: list[NodeOutput], request: Request) -> Report:
-    for output in nodes:
-        add_benchmarks(output, request.script.batch_size if request.script else None)
+def start_report(nodes: list[NodeOutput], watched: list[WatchedProcess], request: Request) -> Report:
+    watch = summarise_watch(watched, request.script.batch_size if request.script else None)
     report = Report(
         name=request.profile,
         created_at=datetime.now(UTC),
@@ -30,6 +29,9 @@ def start_report(nodes: list[NodeOutput], request: Request) -> Report:
         environment=_environment(nodes),
         benchmark=_benchmark(nodes),
         notes=list(dict.fromkeys(note for output in nodes for note in output.all_notes())),
+        watch=watch,
+        resident_memory=next((each.resident_memory for each in nodes[0].recordings if each.resident_memory), None),
+        given_peaks=request.peaks,
         hardware=summarise_hardware(nodes),
         tuning=nodes[0].tuning,
     )

@@ -6,9 +6,10 @@ from typing import Annotated, TypeVar
 from pydantic import Field, ValidationError
 
 from modelprofile.api.base import Record, describe_errors
-from modelprofile.api.hardware import GpuSample
-from modelprofile.api.report import BenchmarkResult, Environment, Failure, LoaderStarts
+from modelprofile.api.hardware import CpuWait, GpuSample
+from modelprofile.api.report import BenchmarkResult, Environment, Failure, LoaderStarts, ResidentMemory
 from modelprofile.api.tuning import TuningResult
+from modelprofile.api.watch import Compiling, Holder, Padding
 
 from .recorder.scratch import Scratch
 
@@ -30,9 +31,21 @@ class Recording(Record):
     failure: Failure | None
     failed_at: float | None
     complete: bool
+    cpu_wait: CpuWait | None
+    resident_memory: ResidentMemory | None
+    is_traced: bool
+    other_optimizers: list[str]
+    padding: Padding | None
+    compiling: Compiling | None
+    holder: Holder | None
+    host_limit_mib: float | None
+    gpu_limit_mib: float | None
 
 
 class Exit(Record):
+    started_at: float | None
+    ended_at: float | None
+    was_stopped: bool
     interrupted: bool
     failure: Failure | None
     shortfall: str | None
@@ -76,7 +89,14 @@ class NodeOutput:
 
     def all_notes(self) -> list[str]:
         sources: list[Recording | Exit] = [*self.recordings, *filter(None, [self.exit])]
-        return [*(note for source in sources for note in source.notes), *self.notes]
+        interrupted = (
+            ["The run was interrupted; this is what had been seen."] if self.exit and self.exit.interrupted else []
+        )
+        return [*interrupted, *(note for source in sources for note in source.notes), *self.notes]
+
+    def has_measurements(self) -> bool:
+        steps = (log.stat().st_size for log in self.files(self.scratch.recordings, "*.steps"))
+        return any(steps) or any(each.benchmark or each.is_traced for each in self.recordings)
 
     def is_own(self, path: Path) -> bool:
         """A link could lead to this container's secrets."""

@@ -1,6 +1,7 @@
 """The first stage: finds the files, proves the output writable, and leaves a plan and the recorder in scratch."""
 
 import contextlib
+import importlib.metadata
 import importlib.util
 import os
 import secrets
@@ -23,6 +24,7 @@ from .recorder import contract
 from .recorder.codec import convert
 from .recorder.gpus import NVML_MODULE
 from .recorder.scratch import Scratch, save
+from .recorder.script.stacks import SAMPLER
 from .stage import run_as_container
 
 Settings = TypeVar("Settings")
@@ -39,6 +41,8 @@ def prepare(request: Request) -> None:
     if not output.is_remote:
         _prove_folder_writable(Path(request.output))
     _install_recorder(request.scratch / RECORDER_PROGRAM)
+    if isinstance(plan.workload, contract.Script):
+        _install_sampler(request.scratch / RECORDER_PROGRAM)
     save(Scratch(request.scratch).plan, plan)
     if request.nodes > 1:
         try:
@@ -56,6 +60,12 @@ def _install_recorder(program: Path) -> None:
     assert nvml and nvml.origin
     shutil.copyfile(nvml.origin, program / f"{NVML_MODULE}.py")
     (program / "__main__.py").write_text(_ENTRY_POINT)
+
+
+def _install_sampler(program: Path) -> None:
+    """One static program, so it runs in any image."""
+    installed = next(file for file in importlib.metadata.files("py-spy") or () if file.name == SAMPLER)
+    shutil.copy(installed.locate(), program / SAMPLER)
 
 
 def _resolve(request: Request) -> contract.Plan:

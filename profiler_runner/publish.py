@@ -22,6 +22,7 @@ from .nodes import discard_parts, gather, hand_over
 from .recorder import contract
 from .recorder.scratch import Scratch, save
 from .stage import run_as_container
+from .watch.summary import watch_processes, write_stacks
 
 _RECORDER_GRACE_SECONDS = 10
 _POLL_SECONDS = 0.05
@@ -30,10 +31,12 @@ _HEAD_START_SECONDS = 15
 
 def publish(request: Request, nodes: list[NodeOutput]) -> tuple[Report, str]:
     """Publish what was recorded, also of a run that failed; return the report and its folder's name."""
-    report = start_report(nodes, request)
+    watched = watch_processes(nodes)
+    report = start_report(nodes, watched, request)
     name = folder_name(request.run, report.created_at)
     earlier = f" Before that: {report.failure.message}" if report.failure else ""
     with _failing_to_write(request, earlier), new_results_folder(Location(request.output), name) as folder:
+        write_stacks(folder, watched)
         fill_folder(folder, report, nodes)
     return report, name
 

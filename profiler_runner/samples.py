@@ -38,7 +38,9 @@ def summarise_hardware(nodes: list[NodeOutput]) -> Hardware | None:
         threads = next((each.environment.threads for each in output.recordings if each.environment), 1)
         throttling.append(_summarise_cpu(sampled.cpu, marks, threads))
     cpu = max(filter(None, throttling), key=lambda each: each.stalled_share, default=None)
-    return Hardware(gpus=gpus, cpu=cpu) if gpus or cpu else None
+    waits = (recording.cpu_wait for output in nodes for recording in output.recordings)
+    wait = max(filter(None, waits), key=lambda each: each.share, default=None)
+    return Hardware(gpus=gpus, cpu=cpu, cpu_wait=wait) if gpus or cpu or wait else None
 
 
 def mark_traced_steps(gpu: Gpu, workers: Iterable[Worker]) -> None:

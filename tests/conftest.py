@@ -19,6 +19,7 @@ FAST = (
     "tests/report/test_folder.py",
     *(f"tests/runner/test_{name}.py" for name in ("arena", "benchmark", "contract", "failure", "hardware", "inputs")),
     "tests/runner/test_publish.py",
+    "tests/runner/test_stalls.py",
     "tests/runner/test_scripts.py::test_steps_are_optimizer_steps",
     "tests/runner/test_stopping.py::test_files_that_a_stopped_script",
     "tests/test_stored_formats.py",

@@ -41,7 +41,8 @@ def print_columns(rows: Sequence[Sequence[object]], indent: str = "") -> None:
 def show_result(status: Status) -> None:
     rows: list[tuple[str, object]] = [("Phase", f"{status.phase} ({status.reason})"), ("Message", status.message)]
     if summary := status.summary:
-        latency = summary.latency_p50_ms and f"p50 {summary.latency_p50_ms:g} ms, p99 {summary.latency_p99_ms:g} ms"
+        percentiles = {"p50": summary.latency_p50_ms, "p99": summary.latency_p99_ms}
+        latency = ", ".join(f"{name} {value:g} ms" for name, value in percentiles.items() if value)
         rows += [
             ("Device", summary.device),
             ("Latency", f"{latency}, not steady" if summary.steady is False else latency),

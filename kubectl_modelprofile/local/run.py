@@ -1,5 +1,6 @@
 """`modelprofile run`: a pod's three stages as local processes."""
 
+import contextlib
 import importlib.util
 import shlex
 import subprocess
@@ -30,8 +31,7 @@ _DEFAULT_SLOWDOWN_PERCENT = 10
 
 
 def execute(options: Namespace) -> Exit:
-    file = Path(options.file)
-    manifest = choose_profile(read_objects(file), file)
+    file, manifest = _read_manifest(options)
     # On a cluster the output must lie in a claim; here any folder will do.
     declared_output = manifest["spec"].pop("output", None)
     if options.tune and isinstance(tuning := manifest["spec"].get("tuning") or {}, dict):
@@ -40,11 +40,13 @@ def execute(options: Namespace) -> Exit:
     output = Location(options.output or _declared_output(declared_output, spec, base) or _DEFAULT_OUTPUT)
     baseline = _read_baseline(options.baseline, spec)
 
-    report, folder = _profile(spec, str(manifest["metadata"].get("name") or file.stem), output, base)
+    report, folder, was_interrupted = _profile(spec, str(manifest["metadata"].get("name") or file.stem), output, base)
     note("")
     print_report(report, options.json)
     note("")
     note(f"Results: {folder / PAGE_FILE}")
+    if was_interrupted:
+        return Exit.INTERRUPTED
     if report.failure:
         return Exit.for_reason(report.failure.reason)
     if spec.budget is None:
@@ -58,6 +60,17 @@ def execute(options: Namespace) -> Exit:
     judgement = judge(spec.budget, summarise(report), reference)
     note(f"{judgement.reason}: {judgement.message}")
     return Exit.DONE if judgement.passed else Exit.for_reason(judgement.reason)
+
+
+def _read_manifest(options: Namespace) -> tuple[Path, dict[str, Any]]:
+    """For a bare command, the manifest that it stands for, as if that lay in the current folder."""
+    if bool(options.file) == bool(options.script):
+        raise CommandError("give either a manifest, or -- and the command that starts a script")
+    if options.file:
+        return Path(options.file), choose_profile(read_objects(Path(options.file)), Path(options.file))
+    programs = (word for word in options.script if word.endswith((".py", ".sh")))
+    name = Path(next(programs, options.script[0])).stem or "script"
+    return Path("the command"), {"metadata": {"name": name}, "spec": {"script": {"command": options.script}}}
 
 
 def _read_baseline(source: str | None, spec: Spec) -> Report | None:
@@ -86,7 +99,8 @@ def _declared_output(output: Any, spec: Spec, base: Path) -> str | None:
     return path if is_url(path) else str(base / path)
 
 
-def _profile(spec: Spec, name: str, output: Location, base: Path) -> tuple[Report, Location]:
+def _profile(spec: Spec, name: str, output: Location, base: Path) -> tuple[Report, Location, bool]:
+    """The report, its folder, and whether the run was interrupted."""
     if sys.platform == "win32":
         raise CommandError("run needs Linux or macOS; on Windows use WSL, or submit the profile to a cluster")
     if not spec.script and not importlib.util.find_spec("torch"):
@@ -102,19 +116,27 @@ def _profile(spec: Spec, name: str, output: Location, base: Path) -> tuple[Repor
         request = Request.for_spec(spec, profile=name, run=local_run_name(name), **here)
         try:
             prepare(request)
-            _record(request)
+            was_interrupted, recorded = _record(request), NodeOutput(request.scratch, 0)
+            if was_interrupted and not recorded.has_measurements():
+                raise KeyboardInterrupt
             note("Analysing")
-            report, folder = publish(request, [NodeOutput(request.scratch, 0)])
+            report, folder = publish(request, [recorded])
         except RunError as error:
             raise CommandError(f"{error.verdict.reason}: {error}", Exit.for_reason(error.verdict.reason)) from None
-    return report, output / folder
+    return report, output / folder, was_interrupted
 
 
-def _record(request: Request) -> None:
+def _record(request: Request) -> bool:
+    """Whether it was interrupted."""
     command = [sys.executable, str(request.scratch / RECORDER_PROGRAM)]
     with subprocess.Popen(command, stdout=sys.stderr, cwd=request.base) as recorder:
         try:
             recorder.wait()
-        finally:
+        except KeyboardInterrupt:
             recorder.terminate()
-            recorder.wait()
+            # It is putting files back from scratch, which must outlast it whatever is pressed.
+            while recorder.returncode is None:
+                with contextlib.suppress(KeyboardInterrupt):
+                    recorder.wait()
+            return True
+    return False

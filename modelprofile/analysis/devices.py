@@ -7,7 +7,8 @@ from . import names
 from .intervals import Intervals
 from .linking import LinkedTrace
 from .nesting import distinct
-from .reading.columns import CPU_DEVICE, Trace
+from .peak_memory import find_peak_contents
+from .reading.columns import CPU_DEVICE
 from .rows import microseconds
 
 _MEMORY_POINTS = 500
@@ -47,7 +48,8 @@ def tabulate_devices(linked: LinkedTrace, elapsed: int) -> list[Device]:
     return devices
 
 
-def tabulate_memory(trace: Trace) -> list[Memory]:
+def tabulate_memory(linked: LinkedTrace, in_detail: bool) -> list[Memory]:
+    trace = linked.trace
     capacities = {device.id: device.total_global_mem for device in trace.devices}
     everywhere, curves = trace.tables.allocations, []
     for device in distinct(everywhere.track)[0][::-1].tolist():
@@ -62,6 +64,7 @@ def tabulate_memory(trace: Trace) -> list[Memory]:
                 capacity_bytes=capacities.get(device) or None,
                 times_us=microseconds(events.start[points]),
                 allocated_bytes=np.maximum.reduceat(events.allocated, points).tolist(),
+                at_peak=find_peak_contents(linked, events) if in_detail else None,
             )
         )
     return curves

@@ -16,4 +16,11 @@ def quantity(amount: float, unit: str) -> str:
 
 def counted(number: float, noun: str) -> str:
     figure = f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
-    return f"{figure} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
+    return f"{figure} {noun}{'' if number == 1 else 'es' if noun.endswith(('s', 'ch')) else 's'}"
+
+
+def memory_size(size: float) -> str:
+    for unit, length in (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10)):
+        if size >= length:
+            return f"{size / length:,.0f} {unit}" if size >= 100 * length else f"{size / length:.3g} {unit}"
+    return f"{size:.0f} B"

@@ -69,7 +69,7 @@ def examine(
     untraced = min(elapsed, untraced_step_us * 1000 * len(steps)) if untraced_step_us and steps else elapsed
     kernels = tabulate_kernels(linked)
     worker = Worker(
-        **{table: [] for table in _TABLES} | {"kernels": kernels, "memory": tabulate_memory(trace)},
+        **{table: [] for table in _TABLES} | {"kernels": kernels, "memory": tabulate_memory(linked, in_detail)},
         name=name,
         rank=trace.rank or 0,
         gpu_busy_us=Intervals.of(linked.gpu).total / 1000 if linked.on_gpu else None,

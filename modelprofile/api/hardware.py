@@ -66,6 +66,17 @@ class CpuThrottling(Record):
     """Of the time, what a thread lost to that."""
 
 
+class CpuWait(Record):
+    """Over the benchmark, in the process where it was worst."""
+
+    share: float
+    """Of the time, that in which one of its threads was ready to run and had no core."""
+    cores: int
+    threads: int
+    load_average: float
+
+
 class Hardware(Record):
     gpus: list[Gpu] = []
     cpu: CpuThrottling | None = None
+    cpu_wait: CpuWait | None = None

@@ -10,6 +10,7 @@ from .hardware import Hardware
 from .peaks import Peaks
 from .status import Reason
 from .tuning import TuningResult
+from .watch import Watch, WatchedSteps
 
 REPORT_FILE = "report.json"
 PAGE_FILE = "report.html"
@@ -194,6 +195,30 @@ class Device(Record):
     busy_share: float
 
 
+class Allocation(Record):
+    operator: str | None = None
+    bytes: int
+    """Of one."""
+    count: int
+
+
+class PeakContents(Record):
+    """What the traced steps had allocated and not yet freed, by the pass that allocated it."""
+
+    activations_bytes: int
+    gradients_bytes: int
+    optimizer_bytes: int
+    largest: list[Allocation]
+
+
+class ResidentMemory(Record):
+    """Tensors on the device that outlast the traced steps, and so are in no allocation of theirs."""
+
+    weights_bytes: int
+    gradients_bytes: int
+    optimizer_state_bytes: int
+
+
 class Memory(Record):
     device: str
     peak_allocated_bytes: int
@@ -203,6 +228,7 @@ class Memory(Record):
     times_us: list[float]
     allocated_bytes: list[int]
     """The highest value from each of timesUs to the next."""
+    at_peak: PeakContents | None = None
 
 
 class Lane(Record):
@@ -261,7 +287,7 @@ class Worker(Record):
 class Finding(Record):
     id: str
     step_share: float | None = None
-    """The share of a step that its fix could save, from 0 to 1; absent for findings about the trace itself."""
+    """The share of the time that its fix could save, from 0 to 1; absent where the cost is not time."""
     confidence: Confidence
     evidence: str
     fix: str
@@ -270,9 +296,10 @@ class Finding(Record):
 
 class Latency(Record):
     p50: float
-    p90: float
-    p95: float
-    p99: float
+    p90: float | None = None
+    """From 10 calls; p95 from 20, and p99 from 100."""
+    p95: float | None = None
+    p99: float | None = None
     min: float
     max: float
     mean: float
@@ -314,7 +341,7 @@ class BenchmarkResult(Record):
     one_thread_ms: float | None = None
     """The median time of such a model's call on one thread."""
     throughput: float | None = None
-    """Samples a second."""
+    """Samples a second; of a script, over whole rounds of its stalls."""
     first_call_ms: float | None = None
     batch_size: int | None = None
     concurrency: int = 1
@@ -362,6 +389,8 @@ class Report(Record):
     notes: list[str] = Field(default_factory=list)
     given_peaks: Peaks | None = None
     """From spec.peaks, or the flags of analyze."""
+    watch: Watch | None = None
+    resident_memory: ResidentMemory | None = None
     hardware: Hardware | None = None
     tuning: TuningResult | None = None
     findings: list[Finding] = Field(default_factory=list)
@@ -379,8 +408,14 @@ class Report(Record):
         return [worker for worker in self.workers if worker.shown_as == TYPICAL] or self.workers
 
     @property
+    def watched_steps(self) -> WatchedSteps | None:
+        return self.watch.steps if self.watch else None
+
+    @property
     def untraced_step_us(self) -> float | None:
         """Concurrent calls take longer than the single ones that were traced, and a script's own steps may differ."""
+        if self.watched_steps:
+            return self.watched_steps.usual_step_ms * 1000
         own_steps = self.environment and self.environment.step_source == "OwnProfiler"
         if self.benchmark and self.benchmark.concurrency == 1 and not own_steps:
             return self.benchmark.latency_ms.mean * 1000

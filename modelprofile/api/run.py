@@ -7,6 +7,7 @@ from pydantic import Field
 
 from .base import Record
 from .budget import Budget
+from .peaks import GivenPeaks
 from .spec import Spec
 from .status import Reason, Summary
 from .workload import Benchmark, Model, Profiler, Script, Tuning
@@ -31,6 +32,7 @@ class Request(Record):
     profiler: Profiler
     benchmark: Benchmark
     tuning: Tuning
+    peaks: GivenPeaks | None = None
     budget: Budget | None = None
     """Only for choosing among tuning's candidates."""
     gpus: int

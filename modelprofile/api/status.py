@@ -41,6 +41,7 @@ class Reason(StrEnum):
     GPU_OUT_OF_MEMORY = "GpuOutOfMemory"
     OOM_KILLED = "OOMKilled"
     TIMED_OUT = "TimedOut"
+    HUNG = "Hung"
     JOB_DELETED = "JobDeleted"
     PUBLISH_FAILED = "PublishFailed"
     BUDGET_EXCEEDED = "BudgetExceeded"
@@ -55,7 +56,7 @@ class TopFinding(Record):
     id: Name
     """What is wrong."""
     step_percent: Amount | None = None
-    """The share of a step that its fix could save."""
+    """The share of the time that its fix could save."""
     fix: Annotated[str, Field(max_length=1024)]
     """What to change."""
 
@@ -81,7 +82,7 @@ class Summary(Record):
     latency_p50_ms: Amount | None = None
     """Median time of one call, without the profiler."""
     latency_p99_ms: Amount | None = None
-    """99th percentile of the same."""
+    """99th percentile of the same, from 100 calls."""
     spread_percent: Amount | None = None
     """How far the median moved between parts of the benchmark."""
     handover_us: Annotated[list[Amount], Field(max_length=2)] | None = None
@@ -105,7 +106,7 @@ class Summary(Record):
     peak_memory_mi_b: Amount | None = None
     """Peak memory: tensors on a GPU, the whole process on a CPU."""
     bottleneck: Name | None = None
-    """The first finding; without one, Compute, or Compiling when that took much of the traced time."""
+    """The first finding; without one, Compute, or Compiling or Inconclusive when much of the time is not that."""
     speedup: Amount | None = None
     """Of the best setting that tuning found."""
     best_setting: Name | None = None

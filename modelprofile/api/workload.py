@@ -122,9 +122,11 @@ class Script(Settings):
     steps: Literal["Auto", "Optimizer", "Forward", "Window"] = "Auto"
     """What ends a step. Auto takes optimizer steps, else outermost forward calls, else a window of time."""
     run_to_end: bool = False
-    """Let the script finish, instead of stopping it once it has been traced."""
+    """Watch the script to its end, instead of stopping it."""
     batch_size: BatchSize | None = None
-    """Samples in one rank's step; without it no throughput is reported."""
+    """Samples in one rank's step; taken from its DataLoader or its model's inputs when absent."""
+    hang_seconds: int = Field(300, ge=1, le=366 * 86400)
+    """End the run as Hung when no step has ended and no rank has moved for this long. Not with runToEnd."""
 
 
 class Profiler(Settings):
@@ -147,7 +149,7 @@ class Profiler(Settings):
 
 
 class Benchmark(Settings):
-    """The timing that runs before the profiler is switched on."""
+    """The timing, which runs without the profiler."""
 
     rules = (
         Rule(
@@ -158,7 +160,7 @@ class Benchmark(Settings):
     )
 
     duration_seconds: Annotated[float, Field(gt=0, le=3600)] | None = None
-    """How long to measure after the warm-up; 3 when requests is not set either."""
+    """How long to measure after the warm-up. Without it or requests, 3 for a model and 30 for a script."""
     requests: Annotated[int, Field(ge=1, le=10_000_000)] | None = None
     """How many calls, or steps of a script, to measure after the warm-up."""
     concurrency: int = Field(1, ge=1, le=1024)

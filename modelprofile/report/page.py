@@ -8,24 +8,49 @@ from typing import Any
 
 from pydantic.alias_generators import to_camel
 
-from ..api.report import PART_LABELS, Report
+from ..analysis.findings.run import name_stall
+from ..api.report import PART_LABELS, Report, Worker
+from .coverage import (
+    describe_batch_size,
+    describe_contents,
+    describe_coverage,
+    fullest_memory,
+    memory_account,
+    time_account,
+)
 from .spread import MOST_RANKS_LISTED, find_spreads, mean_step
 from .summary import describe_steps, tuning_verdict
 from .verdict import HEALTHY, bottleneck, describe_roofline, diagnosis
 
-_SCRIPTS = ("dom.js", "charts.js", "tables.js", "roofline.js", "ranks.js", "tuning.js", "hardware.js", "main.js")
+_SCRIPTS = (
+    "dom.js",
+    "charts.js",
+    "tables.js",
+    "roofline.js",
+    "ranks.js",
+    "tuning.js",
+    "hardware.js",
+    "run.js",
+    "main.js",
+)
 
 
 def render_page(report: Report) -> str:
     assets = files(__package__) / "assets"
     shown = report.model_copy(update={"workers": report.shown_workers})
+    steps = report.watched_steps
     view = {
-        "healthy": bottleneck(report) in (HEALTHY, None) and not report.findings,
+        "healthy": bottleneck(report) == HEALTHY,
         "rooflines": [describe_roofline(worker, report) for worker in shown.workers],
         "ranks": _all_ranks(report) if len(report.workers) > MOST_RANKS_LISTED else None,
         "diagnosis": diagnosis(report),
         "tuning": tuning_verdict(report),
+        "verdict": "Healthy" if bottleneck(report) == HEALTHY else bottleneck(report),
         "stepSource": describe_steps(report),
+        "seen": " ".join(filter(None, (describe_contents(report), describe_coverage(report)))),
+        "batchSize": describe_batch_size(report),
+        "run": {"time": time_account(steps), "stalls": list(map(name_stall, steps.stalls))} if steps else None,
+        "peaks": [_peak(worker, report) for worker in shown.workers],
         "device": report.device,
         "parts": {to_camel(name): label for name, label in PART_LABELS.items()},
     }
@@ -37,6 +62,13 @@ def render_page(report: Report) -> str:
         "script": "\n".join((assets / script).read_text("utf-8") for script in _SCRIPTS),
     }
     return re.sub(r"/\*(\w+)\*/", lambda slot: slots[slot[1]], (assets / "page.html").read_text("utf-8"))
+
+
+def _peak(worker: Worker, report: Report) -> dict[str, Any] | None:
+    if not (memory := fullest_memory(worker)) or not memory.at_peak:
+        return None
+    largest = [each.to_dict() for each in memory.at_peak.largest]
+    return {"device": memory.device, "parts": memory_account(memory, report), "largest": largest}
 
 
 def _all_ranks(report: Report) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from ..api.children import digest
 from ..api.report import Environment, Report, Worker
 from ..api.status import Summary, TopFinding, TopOperator
 from ..api.text import shorten
+from .coverage import describe_coverage
 from .verdict import bottleneck, diagnosis, operator_shares
 
 _STEP_SOURCES = {
@@ -71,7 +72,8 @@ def headline(report: Report) -> str:
         return report.failure.message
     if not report.environment and report.workers:
         return diagnosis(report) or ""  # The notes on a bare trace are guesses, not things that a run left undone.
-    return " ".join(filter(None, (*report.notes, tuning_verdict(report), diagnosis(report))))
+    coverage = describe_coverage(report) if report.watch else None
+    return " ".join(filter(None, (*report.notes, tuning_verdict(report), diagnosis(report), coverage)))
 
 
 def tuning_verdict(report: Report) -> str | None:

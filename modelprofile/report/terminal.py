@@ -8,8 +8,10 @@ from rich.text import Text
 from ..analysis.wording import duration
 from ..api.report import Report, Worker
 from ..api.tuning import Candidate
+from .coverage import describe_batch_size, describe_contents, describe_coverage
 from .spread import MOST_RANKS_LISTED, find_spreads
 from .summary import describe_steps, gpu_busy_share, tuning_verdict
+from .terminal_run import show_run
 from .terminal_text import plain, show_lines, table
 from .terminal_worker import show_collectives, show_operators, show_worker
 from .text import printable
@@ -18,10 +20,11 @@ from .verdict import HEALTHY, bottleneck, describe_roofline, diagnosis
 
 def show_report(report: Report, console: Console) -> None:
     console.print(plain(report.name, "bold") + plain(f" on {report.device}" if report.device else ""))
-    if source := describe_steps(report):
-        console.print(plain(source, "dim"))
+    for line in filter(None, (describe_steps(report), describe_contents(report), describe_coverage(report))):
+        console.print(plain(line, "dim"))
     _show_benchmark(report, console)
     _show_verdict(report, console)
+    show_run(report, console)
     _show_tuning(report, console)
     if len(report.workers) > MOST_RANKS_LISTED:
         _show_large_job(report, console)
@@ -35,12 +38,13 @@ def _show_benchmark(report: Report, console: Console) -> None:
     if not (benchmark := report.benchmark):
         return
     latency = benchmark.latency_ms
-    percentiles = "  ".join(f"{name} {duration(getattr(latency, name) * 1000)}" for name in ("p50", "p90", "p99"))
+    ranks = {"p50": latency.p50, "p90": latency.p90, "p99": latency.p99}
+    percentiles = "  ".join(f"{name} {duration(value * 1000)}" for name, value in ranks.items() if value is not None)
     what = "steps" if report.environment and report.environment.step_source != "Calls" else "calls"
     what += f", {benchmark.concurrency} at once" if benchmark.concurrency > 1 else ""
     lines = {"Latency": f"{percentiles}  ({benchmark.calls:,} {what}{'' if benchmark.stable else ', not steady'})"}
     if benchmark.throughput is not None:
-        lines["Throughput"] = f"{benchmark.throughput:,.1f} samples/s at batch size {benchmark.batch_size}"
+        lines["Throughput"] = f"{benchmark.throughput:,.1f} samples/s at {describe_batch_size(report)}"
     if benchmark.cost_per_million is not None:
         lines["Cost"] = f"{benchmark.cost_per_million:.3g} for a million samples, in the currency of pricePerHour"
     if phases := benchmark.training:
@@ -66,13 +70,13 @@ def _show_benchmark(report: Report, console: Console) -> None:
 def _show_verdict(report: Report, console: Console) -> None:
     if report.failure:
         console.print(Text("\n") + plain(f"{report.failure.reason}: ", "bold red") + plain(report.failure.message))
-    elif report.workers and not report.findings:
+    elif bottleneck(report) and not report.findings:
         console.print(
             Text("\n") + plain(diagnosis(report) or "", "green" if bottleneck(report) == HEALTHY else "yellow")
         )
     in_full = 2 if len(report.workers) > MOST_RANKS_LISTED else len(report.findings)
     for finding in report.findings[:in_full]:
-        cost = "" if finding.step_share is None else f"could save {finding.step_share:.0%} of the step, "
+        cost = "" if finding.step_share is None else f"could save {finding.step_share:.0%} of the time, "
         console.print(
             Text("\n") + plain(finding.id, "bold yellow") + f"  {cost}{finding.confidence.lower()} confidence"
         )

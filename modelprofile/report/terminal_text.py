@@ -1,6 +1,6 @@
 """Text and tables for a terminal, in which nothing is read as markup."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from rich import box
 from rich.console import Console
@@ -10,6 +10,7 @@ from rich.text import Text
 from .text import printable
 
 MOST_ROWS = 8
+_BAR_WIDTH = 30
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -20,6 +21,17 @@ def show_lines(lines: dict[str, str], console: Console) -> None:
     console.print()
     for name, text in lines.items():
         console.print(plain(f"{name:<13}", "dim") + plain(text))
+
+
+def show_bars(
+    title: str, parts: Mapping[str, float], total: float, word: Callable[[float], str], console: Console
+) -> None:
+    console.print(plain(""), plain(title, "bold"), sep="\n")
+    width = max(16, *(len(name) + 1 for name in parts)) if parts else 0
+    for name, amount in parts.items():
+        if amount and (share := amount / total) >= 0.005:
+            bar = Text(("#" if console.options.ascii_only else "█") * round(share * _BAR_WIDTH), "cyan")
+            console.print(Text(f"  {name:<{width}}{word(amount):>9} {share:>4.0%} ") + bar)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]], width: int, *, wrap: bool = False) -> Table:

@@ -5,10 +5,10 @@ from rich.text import Text
 
 from ..analysis.wording import counted, duration, quantity
 from ..api.report import Breakdown, Operator, Report, Worker
-from .terminal_text import MOST_ROWS, plain, show_lines, table
+from .terminal_run import show_memory
+from .terminal_text import MOST_ROWS, plain, show_bars, show_lines, table
 from .verdict import describe_roofline
 
-_BAR_WIDTH = 30
 _FEW_ROWS = 3
 
 
@@ -20,6 +20,7 @@ def show_worker(worker: Worker, report: Report, console: Console) -> None:
     show_collectives(worker, _FEW_ROWS, console)
     _show_origins(worker, console)
     _show_idle_stretches(worker, console)
+    show_memory(worker, report, console)
 
 
 def show_operators(worker: Worker, most: int, console: Console) -> None:
@@ -76,11 +77,8 @@ def _show_breakdowns(worker: Worker, where: str, console: Console) -> None:
 
 
 def _show_breakdown(title: str, breakdown: Breakdown, elapsed_us: float, steps: int, console: Console) -> None:
-    console.print(Text(f"\n{title}", "bold"))
-    for name, time in sorted(breakdown.parts().items(), key=lambda part: -part[1]):
-        if time and (share := time / elapsed_us) >= 0.005:
-            bar = Text(("#" if console.options.ascii_only else "█") * round(share * _BAR_WIDTH), "cyan")
-            console.print(Text(f"  {name:<16}{duration(time / steps):>9} {share:>4.0%} ") + bar)
+    parts = dict(sorted(breakdown.parts().items(), key=lambda part: -part[1]))
+    show_bars(title, parts, elapsed_us, lambda time: duration(time / steps), console)
 
 
 def _show_kernels(worker: Worker, console: Console) -> None:

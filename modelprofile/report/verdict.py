@@ -3,35 +3,63 @@
 from collections import defaultdict
 
 from ..analysis.findings.case import WORTH_FIXING
+from ..analysis.findings.run import describe_stall
 from ..analysis.wording import duration, quantity
 from ..api.peaks import PRECISIONS, Peaks
 from ..api.report import Report, Worker
 from ..api.text import shorten
 
 HEALTHY = "Compute"
+_LEAST_TRACED_SHARE = 0.5
 
 
 def bottleneck(report: Report) -> str | None:
-    if not report.workers:
-        return None
     if report.findings:
         return report.findings[0].id
+    if _unaccounted(report):
+        return "Inconclusive"
+    if not report.workers:
+        return None
     return "Compiling" if compiling_share(report) >= WORTH_FIXING else HEALTHY
 
 
 def diagnosis(report: Report) -> str | None:
     if report.findings:
         return f"{report.findings[0].id}: {report.findings[0].evidence} {report.findings[0].fix}"
+    if doubt := _unaccounted(report):
+        return f"Inconclusive: {doubt}"
     if bottleneck(report) == "Compiling":
         return (
             f"Compiling takes {compiling_share(report):.0%} of the traced time. Trace later steps; if it goes on, "
             "TORCH_LOGS=recompiles says why."
         )
-    return f"No bottleneck found.{_costliest(report)}" if report.workers else None
+    return f"No bottleneck found{_extent(report)}.{_costliest(report)}" if report.workers else None
 
 
 def compiling_share(report: Report) -> float:
     return max((it.breakdown.compiling_us or 0) / (it.elapsed_us or 1) for it in report.workers)
+
+
+def _unaccounted(report: Report) -> str | None:
+    """Why a run without findings cannot be called healthy."""
+    if report.failure or not (steps := report.watched_steps):
+        return None
+    if not report.workers:
+        return "no step was traced, so what a usual step spends its time on is not known."
+    if sum(stall.share for stall in steps.stalls if not stall.every_steps) >= WORTH_FIXING:
+        stall = next(stall for stall in steps.stalls if not stall.every_steps)
+        return f"{describe_stall(stall)} Watch for longer to see whether that repeats."
+    traced_ms = max(worker.elapsed_us / (len(worker.steps) or 1) for worker in report.workers) / 1000
+    if traced_ms < _LEAST_TRACED_SHARE * steps.usual_step_ms:
+        covered = traced_ms / steps.usual_step_ms
+        return f"the traced steps cover only {covered:.0%} of a usual step. The flame graph shows the rest."
+    return None
+
+
+def _extent(report: Report) -> str:
+    if steps := report.watched_steps:
+        return f" in the {duration(steps.seconds * 1e6)} of steps that were watched"
+    return "" if report.environment and report.environment.step_source == "Calls" else " in the traced time"
 
 
 def operator_shares(report: Report) -> dict[str, float]:

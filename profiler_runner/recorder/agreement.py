@@ -1,13 +1,8 @@
 """Lets ranks take the same decision. Were each to go by its own clock, one would wait for ever in a collective."""
 
 import itertools
-from collections.abc import Callable
 
-Agree = Callable[[int], int]
-
-
-def alone(proposal: int) -> int:
-    return proposal
+from .benchmark import Agree
 
 
 def among_ranks(topic: str) -> Agree:

@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from time import perf_counter
 
-from .agreement import Agree, alone
-from .contract import Benchmark, BenchmarkResult, Latency
+from .contract import BenchmarkResult, Latency, Plan
 
 Call = Callable[[], object]
+Agree = Callable[[int], int]
+"""Gives the number that all ranks go by, for one rank's proposal."""
 
 # TorchScript optimises during as many as its first 20 calls, which can look stable while they last.
 _SETTLING_CALLS = 24
@@ -21,12 +22,18 @@ _WINDOW_CALLS = 3
 _WARMUP_SECONDS = 5.0
 _FEWEST_CALLS = 6
 _DEFAULT_SECONDS = 3.0
+_DEFAULT_WATCHING_SECONDS = 30.0
+_LONGEST_ROUND_SECONDS = 1.0
 _TOLERANCE = 0.1
 _ATTEMPTS = 3
 # A longer measurement outweighs its own start, and is too costly to repeat.
 _LONGEST_REPEATED_SECONDS = 15.0
 _PARTS = 10
 _MOST_MARKS = 1000
+
+
+def alone(proposal: int) -> int:
+    return proposal
 
 
 @dataclass
@@ -44,8 +51,10 @@ class Timings:
 
     def describe(self, batch_size: int | None, warmup_calls: int) -> BenchmarkResult:
         ordered = sorted(1000 * latency for latency in self.latencies)
-        percentiles = {f"p{rank}": percentile(ordered, rank) for rank in (50, 90, 95, 99)}
-        latency = Latency(**percentiles, min=ordered[0], max=ordered[-1], mean=statistics.fmean(ordered))
+        tails = {f"p{rank}": tail(ordered, rank) for rank in (90, 95, 99)}
+        latency = Latency(
+            percentile(ordered, 50), **tails, min=ordered[0], max=ordered[-1], mean=statistics.fmean(ordered)
+        )
         parts = min(_PARTS, len(ordered))
         edges = [len(ordered) * part // parts for part in range(parts + 1)]
         medians = [1000 * statistics.median(self.latencies[start:end]) for start, end in itertools.pairwise(edges)]
@@ -69,10 +78,12 @@ def rounds(calls: int, seconds: float, agree: Agree) -> Iterator[int]:
     """Numbers of calls that add up to at least `calls` and `seconds`; ranks confer only between them."""
     began, done, planned = perf_counter(), 0, calls
     while planned:
+        round_began = perf_counter()
         yield planned
-        done += planned
-        elapsed = perf_counter() - began
-        planned = agree(min(done, math.ceil((seconds - elapsed) * done / elapsed)) if 0 < elapsed < seconds else 0)
+        done, now = done + planned, perf_counter()
+        # Short, since calls may have become far slower by the end of a long one.
+        coming = min(began + seconds - now, _LONGEST_ROUND_SECONDS)
+        planned = agree(min(done, math.ceil(coming * planned / max(now - round_began, 1e-9))) if coming > 0 else 0)
 
 
 def time_calls(call: Call, calls: int, seconds: float = 0.0, agree: Agree = alone) -> Timings:
@@ -104,22 +115,33 @@ def warm_up(call: Call, agree: Agree = alone) -> int:
     return calls
 
 
-def extent(benchmark: Benchmark) -> tuple[int, float]:
-    """The fewest calls and seconds to measure."""
-    if benchmark.requests:
-        return benchmark.requests, 0.0
-    return _FEWEST_CALLS, benchmark.duration_seconds or _DEFAULT_SECONDS
+def extent(plan: Plan) -> tuple[int, float]:
+    """The fewest calls and seconds to time before tracing."""
+    if plan.benchmark.requests:
+        return plan.benchmark.requests, 0.0
+    needs_p99 = plan.budget and plan.budget.max_latency_p99_ms
+    return 100 if needs_p99 else _FEWEST_CALLS, plan.benchmark.duration_seconds or _DEFAULT_SECONDS
 
 
-def measure(call: Call, benchmark: Benchmark, agree: Agree = alone) -> tuple[Timings, int]:
+def watching_seconds(plan: Plan) -> float:
+    """For how long a script is watched in all, where that is more than its extent."""
+    return 0.0 if plan.benchmark.requests or plan.benchmark.duration_seconds else _DEFAULT_WATCHING_SECONDS
+
+
+def measure(call: Call, calls: int, seconds: float, agree: Agree = alone) -> tuple[Timings, int]:
     """The timings, and how many calls came before them."""
     warmup_calls = warm_up(call, agree)
     for attempt in range(1, _ATTEMPTS + 1):
-        timings = time_calls(call, *extent(benchmark), agree)
+        timings = time_calls(call, calls, seconds, agree)
         if agree(int(timings.steady or attempt == _ATTEMPTS or timings.seconds > _LONGEST_REPEATED_SECONDS)):
             break
         warmup_calls += len(timings.latencies)
     return timings, warmup_calls
+
+
+def tail(ordered: list[float], rank: int) -> float | None:
+    """A percentile, if there are enough values for one to lie beyond it."""
+    return percentile(ordered, rank) if len(ordered) * (100 - rank) >= 100 else None
 
 
 def percentile(ordered: list[float], rank: float) -> float:

@@ -55,6 +55,7 @@ class Script:
     steps: Literal["Auto", "Optimizer", "Forward", "Window"]
     run_to_end: bool
     batch_size: int | None
+    hang_seconds: int
 
 
 @dataclass
@@ -133,6 +134,7 @@ class Reason(str, Enum):
     GPU_OUT_OF_MEMORY = "GpuOutOfMemory"
     OOM_KILLED = "OOMKilled"
     TIMED_OUT = "TimedOut"
+    HUNG = "Hung"
     PUBLISH_FAILED = "PublishFailed"
 
 
@@ -146,6 +148,15 @@ StepSource = Literal["Calls", "Optimizer", "Forward", "Window", "OwnProfiler"]
 
 
 @dataclass
+class Peaks:
+    float32_tflops: float | None = None
+    tfloat32_tflops: float | None = None
+    float16_tflops: float | None = None
+    bfloat16_tflops: float | None = None
+    memory_gb_per_second: float | None = None
+
+
+@dataclass
 class Environment:
     device: str
     gpus: int
@@ -154,14 +165,15 @@ class Environment:
     step_source: StepSource
     counted: str | None = None
     workload: str | None = None
+    peaks: Peaks | None = None
 
 
 @dataclass
 class Latency:
     p50: float
-    p90: float
-    p95: float
-    p99: float
+    p90: float | None
+    p95: float | None
+    p99: float | None
     min: float
     max: float
     mean: float
@@ -207,6 +219,66 @@ class BenchmarkResult:
     loader_starts: LoaderStarts | None = None
 
 
+@dataclass(frozen=True)
+class Place:
+    function: str
+    file: str
+    line: int
+    origin: Literal["User", "Library", "Torch", "Python"]
+
+
+@dataclass
+class CpuWait:
+    share: float
+    cores: int
+    threads: int
+    load_average: float
+
+
+@dataclass
+class ResidentMemory:
+    weights_bytes: int
+    gradients_bytes: int
+    optimizer_state_bytes: int
+
+
+@dataclass
+class Padding:
+    place: Place | None
+    batches: int = 0
+    positions: int = 0
+    positions_to_longest: int = 0
+    tokens: int = 0
+
+
+@dataclass
+class CompiledFunction:
+    place: Place
+    recompiles: int = 0
+    failed_guard: str | None = None
+    hit_limit: bool = False
+
+
+@dataclass
+class GraphBreak:
+    place: Place
+    reason: str
+
+
+@dataclass
+class Compiling:
+    functions: list[CompiledFunction] = field(default_factory=list)
+    graph_breaks: list[GraphBreak] = field(default_factory=list)
+
+
+@dataclass
+class Holder:
+    name: str
+    place: Place
+    entries: int
+    has_graph: bool
+
+
 @dataclass
 class Recording:
     """What one process has got so far, saved after each stage so that a crash loses none of it."""
@@ -221,30 +293,76 @@ class Recording:
     """Of a model. A script's comes from its step log."""
     marks: list[tuple[float, int]] = field(default_factory=list)
     """Times since 1970 at which some of the benchmark's steps began, and at which the last one ended."""
-    loader_starts: LoaderStarts | None = None
+    cpu_wait: CpuWait | None = None
+    resident_memory: ResidentMemory | None = None
     notes: list[str] = field(default_factory=list)
     gpu_busy_share: float | None = None
     failure: Failure | None = None
     failed_at: float | None = None
     complete: bool = False
+    # Only of a script.
+    is_traced: bool = False
     awaits_stop: bool = False
+    stepping_thread: int | None = None
+    loader_pids: list[int] = field(default_factory=list)
+    loader_starts: LoaderStarts | None = None
+    other_optimizers: list[str] = field(default_factory=list)
+    padding: Padding | None = None
+    compiling: Compiling | None = None
+    holder: Holder | None = None
+    host_limit_mib: float | None = None
+    gpu_limit_mib: float | None = None
 
 
 class Phase(IntEnum):
     WARM_UP = 0
     TIMED = 1
     TRACED = 2
+    AFTER_TRACING = 3
+
+
+MOST_STEPS = 2_000_000
+"""A step log ends here."""
 
 
 class StepRow(NamedTuple):
     """One step of a script, stored as doubles. NaN is a figure that was not read at this step."""
 
-    ended_at: float
-    """Since 1970, on the host."""
     seconds: float
     """On the GPU, where there is one."""
+    ended_at: float
+    """Since 1970, on the host."""
     phase: int
+    compiling_seconds: float
+    loaded_samples: int
+    input_rows: int
+    """The first dimension of the model's input; 0 where it was not looked at."""
+    backward_passes: int
+    other_optimizers: int
+    """A bit for each of Recording.other_optimizers that stepped."""
+    host_mib: float
+    gpu_mib: float
     peak_mib: float
+
+
+@dataclass
+class Collective:
+    group: str
+    operation: str
+    number: int
+    is_done: bool
+
+
+@dataclass
+class Standstill:
+    pid: int
+    rank: int | None
+    ranks: int
+    steps: int
+    seconds: float
+    stack: list[Place]
+    """The innermost first."""
+    collectives: list[Collective]
 
 
 # What the supervisor saw.
@@ -253,12 +371,26 @@ class StepRow(NamedTuple):
 @dataclass
 class Exit:
     code: int
+    started_at: float | None = None
+    ended_at: float | None = None
+    was_stopped: bool = False
     interrupted: bool = False
     failure: Failure | None = None
     """One that only the supervisor can know of, such as a timeout."""
     shortfall: str | None = None
     """Why the run gave no result, for when no process has recorded a failure that says it better."""
     notes: list[str] = field(default_factory=list)
+
+
+@dataclass
+class StackSamples:
+    places: list[Place]
+    stacks: list[list[int]]
+    """Numbers of places, the outermost first."""
+    times: list[float]
+    seconds: list[float]
+    """The time that each sample stands for."""
+    stack_numbers: list[int]
 
 
 @dataclass

@@ -24,10 +24,14 @@ class Kind(ABC):
         """The exit to report, once it should be stopped."""
         return None
 
+    def stop_watching(self) -> list[str]:
+        """Called while its processes may still be there; returns notes for the report."""
+        return []
+
     @abstractmethod
     def shortfall(self) -> str | None:
         """What is missing, although it has ended without an error."""
 
     @abstractmethod
-    def wrap_up(self, exit: Exit, was_stopped: bool, deadline: float) -> None:
+    def wrap_up(self, exit: Exit, deadline: float) -> None:
         """What follows once all its processes have gone."""

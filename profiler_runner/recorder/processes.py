@@ -11,19 +11,52 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 SHOW_STACKS = signal.SIGWINCH
 """Makes our Python processes write their stacks to the log. Other programs ignore it."""
-_PR_SET_CHILD_SUBREAPER = 36
+_PR_SET_CHILD_SUBREAPER, _PR_SET_PTRACER = 36, 0x59616D61
 # Python's and torch's own, which remove their owners' shared memory and then exit.
 _CLEANERS = re.compile(r"multiprocessing\.resource_tracker import main|/torch_shm_manager\b")
 _CLEANING_SECONDS = 2
 
 
+class Usage(NamedTuple):
+    seconds: float
+    bytes_written: int
+
+
 def adopt_orphans() -> None:
     """A process whose parent has gone, such as a daemon, then stays among our descendants."""
+    _control(_PR_SET_CHILD_SUBREAPER, 1)
+
+
+def allow_sampling(supervisor: int) -> None:
+    """Most kernels let only an ancestor read a process, unless it names another; that one's children then may too."""
+    _control(_PR_SET_PTRACER, supervisor)
+
+
+def _control(option: int, value: int) -> None:
     if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+        ctypes.CDLL(None).prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0)))
+
+
+def thread_seconds(thread: int) -> float:
+    return int(Path(f"/proc/self/task/{thread}/schedstat").read_text().split()[0]) / 1e9
+
+
+def bytes_written(process: int | str) -> int:
+    return int(Path(f"/proc/{process}/io").read_text().split()[3])
+
+
+def family_usage(pid: int) -> Usage:
+    """Of a process and its descendants, also those that have ended. Only on Linux."""
+    ticks = written = 0
+    for member in (pid, *descendants(pid)):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            ticks += sum(map(int, _status(member)[11:15]))
+            written += bytes_written(member)
+    return Usage(ticks / os.sysconf("SC_CLK_TCK"), written)
 
 
 def descendants(root: int) -> list[int]:
@@ -76,8 +109,13 @@ def _parents(among: list[int] | None = None) -> dict[int, int]:
     parents = {}
     for pid in among or [int(entry.name) for entry in os.scandir("/proc") if entry.name.isdigit()]:
         with contextlib.suppress(OSError, IndexError):
-            status = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+            status = _status(pid)
             # A zombie with threads left is a process whose first thread alone has ended.
             if status[0] != b"Z" or status[17] != b"1":
                 parents[pid] = int(status[1])
     return parents
+
+
+def _status(pid: int) -> list[bytes]:
+    """The fields after its name, which can hold anything."""
+    return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()

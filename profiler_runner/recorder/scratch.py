@@ -28,6 +28,7 @@ class Scratch:
         self.tuned = root / "tuned"
         self.snapshots = root / "snapshots"
         self.originals = root / "originals"
+        self.standstills = root / "standstills"
 
     def read_plan(self) -> Plan:
         plan: Plan = decode(Plan, self.plan.read_bytes())
@@ -58,6 +59,12 @@ class Scratch:
 
     def step_log(self, worker: str) -> Path:
         return self.recordings / f"{worker}.steps"
+
+    def stacks(self, worker: str) -> Path:
+        return self.recordings / f"{worker}.stacks"
+
+    def loader_stacks(self, worker: str) -> Path:
+        return self.recordings / f"{worker}.loader-stacks"
 
     def wait_for_supervisor(self) -> None:
         """Return once it has ended, however it did."""

@@ -38,9 +38,11 @@ class Supervisor:
     def run(self) -> Exit:
         processes.adopt_orphans()
         self._log.start()
-        exit, was_stopped = self._record()
+        exit = self._record()
         try:
-            self._kind.wrap_up(exit, was_stopped, self._deadline - _LOG_SECONDS)
+            if not exit.was_stopped:  # Files that a stopped script replaced must be put back whole.
+                _accept_interrupts()
+            self._kind.wrap_up(exit, self._deadline - _LOG_SECONDS)
         except Interrupted:
             exit.interrupted = True
         _ignore_interrupts()
@@ -53,27 +55,28 @@ class Supervisor:
             exit.shortfall = self._describe_crash(exit.code) if exit.code else self._kind.shortfall()
         return exit
 
-    def _record(self) -> tuple[Exit, bool]:
-        """The workload's exit, and whether it was we who stopped it."""
-        sampler = Sampler(open_gpus() if self._plan.gpus else [])
+    def _record(self) -> Exit:
+        sampler, started_at = Sampler(open_gpus() if self._plan.gpus else []), time.time()
         sampler.start()
         try:
-            for number in _INTERRUPTS:
-                signal.signal(number, _interrupt)
-            exit, was_stopped = self._start_and_wait()
-            if was_stopped:  # What it has begun to write must be dealt with whole.
-                _ignore_interrupts()
+            _accept_interrupts()
+            exit = self._start_and_wait()
+            _ignore_interrupts()
         except Interrupted:
-            exit, was_stopped = Exit(-signal.SIGTERM, interrupted=True), True
+            exit = Exit(-signal.SIGTERM, was_stopped=True, interrupted=True)
         except Exception as error:
             self._log.say(traceback.format_exc())
             message = f"The recorder failed, through a fault of ours and not of the workload: {error!r}."
-            exit, was_stopped = Exit(1, failure=Failure(Reason.WORKLOAD_FAILED, message)), True
-        processes.kill_descendants()
+            exit = Exit(1, was_stopped=True, failure=Failure(Reason.WORKLOAD_FAILED, message))
+        exit.started_at, exit.ended_at = started_at, time.time()
+        try:
+            exit.notes += self._kind.stop_watching()
+        finally:
+            processes.kill_descendants()
         save(self._scratch.hardware, sampler.finish())
-        return exit, was_stopped
+        return exit
 
-    def _start_and_wait(self) -> tuple[Exit, bool]:
+    def _start_and_wait(self) -> Exit:
         launch = self._kind.launch()
         try:
             child = subprocess.Popen(
@@ -87,19 +90,20 @@ class Supervisor:
             )
         except OSError as error:
             cause = f"The workload could not be started: {error.filename}: {error.strerror}."
-            return Exit(1, failure=Failure(Reason.WORKLOAD_FAILED, f"{cause} Correct command or workingDir.")), False
+            return Exit(1, failure=Failure(Reason.WORKLOAD_FAILED, f"{cause} Correct command or workingDir."))
         # Popen.wait with a timeout would wake up all the time.
         waiter = threading.Thread(target=child.wait, daemon=True)
         waiter.start()
         while True:
             waiter.join(self._kind.poll_seconds or self._deadline - time.monotonic())
             if child.returncode is not None:
-                return Exit(child.returncode), False
+                return Exit(child.returncode)
             if exit := self._timeout() or self._kind.poll():
                 if exit.failure:  # The log then shows where the workload was.
                     processes.send(processes.descendants(os.getpid()), processes.SHOW_STACKS)
                     time.sleep(_STACKS_SECONDS)
-                return exit, True
+                exit.was_stopped = True
+                return exit
 
     def _timeout(self) -> Exit | None:
         if time.monotonic() < self._deadline:
@@ -118,6 +122,11 @@ class Supervisor:
 def _interrupt(*_: object) -> None:
     _ignore_interrupts()
     raise Interrupted
+
+
+def _accept_interrupts() -> None:
+    for number in _INTERRUPTS:
+        signal.signal(number, _interrupt)
 
 
 def _ignore_interrupts() -> None:

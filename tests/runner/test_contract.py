@@ -5,10 +5,11 @@ import typing
 
 import pytest
 
-from modelprofile.api import budget, hardware, report, status, tuning, workload
+from modelprofile.api import budget, hardware, peaks, report, status, tuning, watch, workload
 from profiler_runner import node_output
 from profiler_runner.recorder import contract
 from profiler_runner.recorder.codec import decode, encode
+from profiler_runner.watch.stacks import StackSamples
 
 # Each class of the API that the contract mirrors, and its fields that the recorder neither reads nor writes.
 MIRRORED = {
@@ -27,6 +28,16 @@ MIRRORED = {
     report.GenerationResult: set(),
     report.LoaderStarts: set(),
     report.BenchmarkResult: {"cost_per_million", "profiler_overhead"},
+    report.ResidentMemory: set(),
+    peaks.Peaks: {"float64_tflops", "float8_tflops", "int8_tflops"},
+    watch.Place: set(),
+    watch.Padding: set(),
+    watch.Holder: set(),
+    watch.Compiling: set(),
+    watch.CompiledFunction: set(),
+    watch.GraphBreak: set(),
+    StackSamples: set(),
+    hardware.CpuWait: set(),
     hardware.ProcessUse: set(),
     hardware.GpuSample: {"phase", "step"},
     tuning.Candidate: {"cost_per_million"},

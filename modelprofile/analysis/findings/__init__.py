@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ...api.report import Finding, Report
 from ..worker import Examined
-from . import efficiency, gpu, hardware, host, loader, notes, ranks, trace
+from . import efficiency, gpu, hardware, host, loader, notes, ranks, run, trace
 from .case import Case
 
 _Check = Callable[[Case], Finding | None]
@@ -29,7 +29,13 @@ _ACROSS_RANKS: tuple[Callable[[list[Case]], Finding | None], ...] = (
 )
 _WITHOUT_TRACES: tuple[Callable[[Report], Finding | None], ...] = (
     loader.untraced_loader_restart,
+    run.periodic_stall,
+    run.loader_stalls,
+    run.recompiling,
+    run.memory_growth,
+    run.padding_waste,
     hardware.cpu_throttled,
+    hardware.cpu_starved,
     hardware.gpu_throttled,
     hardware.gpu_shared,
 )
@@ -39,19 +45,27 @@ def diagnose(jobs: list[list[Examined]], report: Report) -> tuple[list[Finding],
     """Findings and notes. Doubt about the data comes first, then the largest saving, and low confidence last."""
     by_job = [[Case(each.worker, each.symptoms, report) for each in job] for job in jobs]
     cases = [case for job in by_job for case in job]
-    findings = list(filter(None, (untraced(report) for untraced in _WITHOUT_TRACES)))
-    findings += filter(None, (_worst_rank(check, cases) for check in _PER_RANK))
+    findings = list(filter(None, (_worst_rank(check, cases) for check in _PER_RANK)))
     for across in _ACROSS_RANKS:
         # A rank that lost its kernels would look like the one that never waits.
         whole = ([case for case in job if case.worker.is_complete] or job[:1] for job in by_job)
         findings += sorted(filter(None, map(across, whole)), key=lambda finding: -(finding.step_share or 0))[:1]
+    if steps := report.watched_steps:  # A usual step is only a part of the whole time.
+        for finding in findings:
+            finding.step_share = finding.step_share and finding.step_share * steps.usual_step_ms / steps.mean_step_ms
+    findings += filter(None, (untraced(report) for untraced in _WITHOUT_TRACES))
+    # The trace and the untraced steps may both have seen a fault.
+    findings = list({each.id: each for each in sorted(findings, key=lambda each: each.step_share or 0)}.values())
     # A results folder holds its traces as repaired, so only its report still knows of the damage.
     findings += [finding for finding in report.findings if finding.id == "TraceDamaged"]
     in_doubt = not all(case.worker.is_complete for case in cases)
 
-    def order(finding: Finding) -> tuple[bool, bool, float]:
-        is_doubt = finding.step_share is None and in_doubt
-        return not is_doubt, finding.confidence == "Low" or finding.step_share is None, -(finding.step_share or 0)
+    def order(finding: Finding) -> tuple[int, float]:
+        if finding.id == "MemoryGrowth":  # It costs no time until it ends the job.
+            return 1, 0
+        if finding.step_share is None:
+            return 0 if in_doubt else 3, 0
+        return 3 if finding.confidence == "Low" else 2, -finding.step_share
 
     return sorted(findings, key=order), notes.about_traces(by_job)
 

@@ -19,6 +19,22 @@ def cpu_throttled(report: Report) -> Finding | None:
     )
 
 
+def cpu_starved(report: Report) -> Finding | None:
+    wait = report.hardware.cpu_wait if report.hardware else None
+    if not wait or wait.share < 2 * WORTH_FIXING or cpu_throttled(report):
+        return None
+    return Finding(
+        id="CpuStarved",
+        step_share=wait.share,
+        confidence="High",
+        evidence=f"The workload was ready to run but had no core for {wait.share:.0%} of the time, so these timings "
+        f"are not the model's alone. It may use {counted(wait.cores, 'core')}, torch has "
+        f"{counted(wait.threads, 'thread')} in each rank, and the machine's load average is {wait.load_average:.1f}.",
+        fix="Run it on a quieter machine, or raise pod.resources.requests.cpu. If its own threads, ranks and "
+        "DataLoader workers outnumber the cores, use fewer: OMP_NUM_THREADS sets the threads.",
+    )
+
+
 def gpu_throttled(report: Report) -> Finding | None:
     slowed = [
         ((1 - gpu.sm_clock_mhz / gpu.max_sm_clock_mhz) * (gpu.utilisation_percent or 0) / 100, gpu)

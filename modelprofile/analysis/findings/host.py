@@ -1,6 +1,7 @@
 """Findings about arithmetic that waits for the host."""
 
 from ...api.report import Finding
+from ..culprits import Culprit
 from ..wording import counted, duration
 from .case import WORTH_FIXING, Case
 
@@ -25,7 +26,7 @@ def host_bound(case: Case) -> Finding | None:
     idle = case.untraced(case.worker.breakdown.host_work_us - case.symptoms.restarts.host_us)
     if case.share(idle) < 2 * WORTH_FIXING:
         return None
-    where = case.where(case.symptoms.host_culprit)
+    where = case.where(case.symptoms.host_culprit or _sampled_culprit(case, case.share(idle)))
     if case.worker.gpu_busy_us is not None:
         evidence = (
             f"The GPU is idle for {case.per_step(idle)} while the host does other work for long stretches.{where}"
@@ -38,6 +39,13 @@ def host_bound(case: Case) -> Finding | None:
         evidence = f"Python takes {case.per_step(idle)}, in short stretches between operators."
         fix = "Call fewer and larger operators: use a larger batch, or torch.compile."
     return case.finding("HostBound", idle, evidence, fix, by_tracing=True)
+
+
+def _sampled_culprit(case: Case, host_share: float) -> Culprit | None:
+    """A sample cannot tell Python from an operator that it calls directly, so one with too much time is not it."""
+    spots = case.report.watch.spots_of(case.worker.rank) if case.report.watch else None
+    fitting = (spot for spot in (spots.outside_torch if spots else ()) if 0.2 <= spot.share / host_share <= 1.4)
+    return next((Culprit(str(spot.place), min(1, spot.share / host_share)) for spot in fitting), None)
 
 
 def host_sync(case: Case) -> Finding | None:

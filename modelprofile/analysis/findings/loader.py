@@ -5,6 +5,7 @@ from ..wording import counted, duration
 from .case import WORTH_FIXING, Case
 
 _WORTH_PERSISTING = WORTH_FIXING / 2
+WORKERS_FIX = "Raise the DataLoader's num_workers, with CPUs to match, or make each sample cheaper to load."
 _RESTART_FIX = "Keep the workers between epochs: DataLoader(..., persistent_workers=True)."
 
 
@@ -13,16 +14,31 @@ def input_bound(case: Case) -> Finding | None:
     if case.share(waited) < WORTH_FIXING:
         return None
     if case.symptoms.loader_has_workers:
-        how = "its workers do not keep up."
-        fix = "Raise the DataLoader's num_workers, with CPUs to match, or make each sample cheaper to load."
+        how, fix = f"its workers do not keep up.{where_batches_are_made(case.report, case.worker.rank)}", WORKERS_FIX
     else:
-        how = f"it loads in the main process.{case.where(case.symptoms.loader_culprit)}"
+        where = where_batches_are_made(case.report, case.worker.rank) or case.where(case.symptoms.loader_culprit)
+        how = f"it loads in the main process.{where}"
         pinned = "" if case.worker.gpu_busy_us is None else ", pin_memory=True"
         fix = (
             "Make each sample cheaper to load, or load in parallel, with a CPU for each worker: "
             f"DataLoader(..., num_workers=4, persistent_workers=True{pinned})."
         )
     return case.finding("InputBound", waited, f"Waiting for the DataLoader takes {case.per_step(waited)}; {how}", fix)
+
+
+def where_batches_are_made(report: Report, rank: int) -> str:
+    """A sentence that follows the evidence."""
+    spots = report.watch.spots_of(rank) if report.watch else None
+    if not spots or not spots.loading or spots.loading.share < 2 * WORTH_FIXING:
+        return ""
+    return f" {spots.loading.share:.0%} of the time that making a batch takes is in {spots.loading.place}."
+
+
+def restart_share(report: Report) -> float:
+    """Of the untraced time, as far as it was seen."""
+    if not report.benchmark or not (starts := _loader_starts(report)):
+        return 0.0
+    return min(1, starts.repeats * starts.stall_ms / (report.benchmark.calls * report.benchmark.latency_ms.mean))
 
 
 def loader_restart(case: Case) -> Finding | None:
@@ -40,7 +56,7 @@ def untraced_loader_restart(report: Report) -> Finding | None:
         return None
     steps, step_ms = report.benchmark.calls, report.benchmark.latency_ms.mean
     if starts.repeats:
-        share = starts.repeats * starts.stall_ms / (steps * step_ms)
+        share = restart_share(report)
         seen = f"seen {counted(starts.repeats, 'time')} in {steps} untraced steps"
     elif starts.batches_per_epoch:
         share = starts.stall_ms / (starts.stall_ms + starts.batches_per_epoch * step_ms)

@@ -13,7 +13,13 @@ PEAKS_TOO_LOW = "The model did more FLOPs than the peaks allow, so they are too 
 
 def about_traces(jobs: list[list[Case]]) -> list[str]:
     cases = [case for job in jobs for case in job]
-    notes = (_unknown_events(cases), _several_jobs(jobs), _peaks_too_low(cases), _visible_gpus(cases))
+    notes = (
+        _unknown_events(cases),
+        _several_jobs(jobs),
+        _peaks_too_low(cases),
+        _visible_gpus(cases),
+        _traced_stall(cases),
+    )
     return list(filter(None, notes))
 
 
@@ -55,6 +61,13 @@ def _visible_gpus(cases: list[Case]) -> str | None:
     if used >= visible:
         return None
     return f"The traced job uses {used} of the {visible} GPUs that were visible. The others may be other jobs'."
+
+
+def _traced_stall(cases: list[Case]) -> str | None:
+    watched = cases[0].report.watched_steps if cases else None
+    if not watched or not watched.is_stall_traced:
+        return None
+    return "A stall fell into the traced steps, so the tables of operators include its work."
 
 
 def _some(names: list[str]) -> str:

@@ -85,10 +85,14 @@ class GpuWork(Spans):
 class Allocations(Spans):
     """`track` is the GPU's id, or CPU_DEVICE."""
 
-    labelled = ("name",)
+    labelled = ("name", "thread")
 
     allocated: Ints
     reserved: Ints
+    thread: Ints
+    address: Ints
+    bytes: Ints
+    """Negative where memory is freed."""
 
 
 CPU_DEVICE = -1

@@ -52,6 +52,8 @@ class Args(Struct, gc=False, frozen=True):
     module: str = field(name="Module Hierarchy", default="")
     device_type: int = field(name="Device Type", default=0)
     device_id: int = field(name="Device Id", default=-1)
+    address: int = field(name="Addr", default=0)
+    change: int = field(name="Bytes", default=0)
     allocated: int = field(name="Total Allocated", default=-1)
     reserved: int = field(name="Total Reserved", default=-1)
     collective: str = field(name="Collective name", default="")

@@ -127,10 +127,17 @@ def _gpu_work(events: list[Event], labels: Labels) -> GpuWork:
 def _allocations(instants: list[Event], labels: Labels) -> Allocations:
     events = [event for event in instants if event.args.allocated >= 0]
     devices = [event.args.device_id if event.args.device_type else CPU_DEVICE for event in events]
+    name, thread, start, end = _host_spans(events, labels)
     return Allocations(
-        *_spans(events, labels, _integers(devices)),
+        name,
+        _integers(devices),
+        start,
+        end,
         _integers([event.args.allocated for event in events]),
         _integers([event.args.reserved for event in events]),
+        thread,
+        _integers([event.args.address % 2**63 for event in events]),
+        _integers([event.args.change for event in events]),
     )
 
 

@@ -5,18 +5,19 @@ function verdict() {
   const entries = report.findings.map((finding) => entry(
     [
       finding.id,
-      finding.stepShare !== undefined && el("span", { class: "badge cost" }, `could save ${percent(finding.stepShare)} of the step`),
+      finding.stepShare !== undefined && el("span", { class: "badge cost" }, `could save ${percent(finding.stepShare)} of the time`),
       el("span", { class: "badge" }, `${finding.confidence} confidence`),
     ],
     el("p", {}, finding.evidence),
     el("p", {}, el("b", {}, "Fix: "), finding.fix)));
   if (!entries.length && !report.failure && view.diagnosis) {
-    entries.push(entry(view.healthy ? "Healthy" : "Compiling", el("p", {}, view.diagnosis)));
+    entries.push(entry(view.verdict, el("p", {}, view.diagnosis)));
   }
   if (view.tuning) entries.unshift(entry("Tuning", el("p", {}, view.tuning)));
   entries.push(...report.notes.map((note) => entry("Note", el("p", {}, note))));
   if (report.failure) entries.unshift(entry(report.failure.reason, el("p", {}, report.failure.message)));
-  return el("section", { class: `verdict ${report.failure ? "failed" : view.healthy ? "healthy" : ""}` }, entries);
+  return el("section", { class: `verdict ${report.failure ? "failed" : view.healthy ? "healthy" : ""}` },
+    entries, view.seen && el("p", { class: "note" }, view.seen));
 }
 
 const tile = (name, value, note) =>
@@ -24,11 +25,12 @@ const tile = (name, value, note) =>
 
 function benchmarkTiles(benchmark) {
   const { p50, p99 } = benchmark.latencyMs;
+  const tail = p99 === undefined ? `of ${benchmark.calls}` : `p99 ${duration(p99 * 1000)}`;
   const memory = benchmark.peakMemoryMiB, overhead = benchmark.profilerOverhead;
   return el("div", { class: "tiles" },
-    tile("Latency p50", duration(p50 * 1000), `p99 ${duration(p99 * 1000)}${benchmark.stable ? "" : ", not steady"}`),
+    tile("Latency p50", duration(p50 * 1000), `${tail}${benchmark.stable ? "" : ", not steady"}`),
     benchmark.throughput !== undefined &&
-      tile("Samples a second", figure(benchmark.throughput), `batch size ${benchmark.batchSize}`),
+      tile("Samples a second", figure(benchmark.throughput), view.batchSize),
     benchmark.costPerMillion !== undefined && tile("A million samples", figure(benchmark.costPerMillion), "at the given price"),
     benchmark.training && ["forward", "backward", "optimizer"].map((phase) =>
       tile(phase[0].toUpperCase() + phase.slice(1), duration(benchmark.training[`${phase}Ms`] * 1000), "timed apart")),
@@ -40,7 +42,7 @@ function benchmarkTiles(benchmark) {
     overhead !== undefined && tile("Tracing overhead", overhead < 0 ? "within noise" : percent(overhead), "not in these figures"));
 }
 
-function workerSections(worker, rooflineLines) {
+function workerSections(worker, rooflineLines, peak) {
   const steps = worker.steps.length, roofline = worker.roofline;
   return [
     el("div", { class: "tiles" },
@@ -65,7 +67,7 @@ function workerSections(worker, rooflineLines) {
         "Choose an operator for its kernels, shapes, modules and source.",
       ...costTables(worker)),
     worker.memory.length && section("Memory", "Allocated tensors. On the CPU, only those made while tracing.",
-      memoryChart(worker)),
+      memoryChart(worker), peak && peakTables(peak)),
   ].filter(Boolean);
 }
 
@@ -73,7 +75,7 @@ function workers() {
   const detail = el("div", {});
   const show = (index) => {
     detail.querySelectorAll(".chart").forEach((node) => Plotly.purge(node));
-    detail.replaceChildren(...workerSections(report.workers[index], view.rooflines[index]));
+    detail.replaceChildren(...workerSections(report.workers[index], view.rooflines[index], view.peaks[index]));
   };
   show(0);
   if (report.workers.length === 1 && !view.ranks) return [detail];
@@ -90,6 +92,8 @@ document.querySelector("main").replaceChildren(el("div", {},
   el("p", { class: "note" }, facts.filter(Boolean).join(" · ")),
   verdict(),
   report.benchmark && benchmarkTiles(report.benchmark),
+  view.run && runSection(report.watch.steps, view.run),
+  report.watch?.flames.length && flameSection(report.watch.flames),
   report.tuning?.candidates.length && tuningSection(report.tuning),
   report.workers.length && workers(),
   report.environment?.gpus && hardwareSection(report.hardware?.gpus ?? [])));

@@ -19,7 +19,7 @@ class ModelKind(Kind):
             return None
         return f"The workload exited with status 0 before it was done. {self._log.describe_end()}"
 
-    def wrap_up(self, exit: Exit, was_stopped: bool, deadline: float) -> None:
+    def wrap_up(self, exit: Exit, deadline: float) -> None:
         recordings = self._scratch.read_recordings()
         if self._plan.tuning.enabled and exit.code == 0 and recordings:
             from ..tuning.search import Search

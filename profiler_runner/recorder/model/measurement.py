@@ -7,9 +7,11 @@ import torch.distributed as distributed
 from torch.nn.parallel import DistributedDataParallel
 
 from ..agreement import among_ranks
-from ..benchmark import measure, time_calls, warm_up
+from ..benchmark import extent, measure, time_calls, warm_up
 from ..contract import Plan, Recording
+from ..cpu_wait import CpuWaitClock
 from ..device import choose_device, describe_device, peak_memory_mib, reset_peak_memory, synchronise, why_no_gpu
+from ..memory import ResidentTensors
 from ..scratch import Scratch
 from ..tracing import gpu_busy_seconds, record_traces
 from .changes import apply_source, own_changes, write_source
@@ -52,11 +54,13 @@ def measure_and_trace(scratch: Scratch, plan: Plan, recording: Recording, local_
     say(f"The first call took {first_call_ms:.1f} ms; warming up and timing")
     threads_cooperate = device.type == "cpu" and torch.get_num_threads() > 1 and concurrency == 1 and local_rank is None
     handovers = [time_handover()] if threads_cooperate else []
+    cpu_wait = CpuWaitClock()
     if concurrency > 1:
-        warmup_calls, timings = warm_up(waiting(step, device)), time_concurrently(step, device, plan.benchmark)
+        warmup_calls, timings = warm_up(waiting(step, device)), time_concurrently(step, device, plan)
     else:
-        timings, warmup_calls = measure(waiting(step, device), plan.benchmark, among_ranks("benchmark"))
-    recording.marks = timings.marks()
+        timings, warmup_calls = measure(waiting(step, device), *extent(plan), among_ranks("benchmark"))
+    # Concurrent callers are meant to compete for the cores.
+    recording.marks, recording.cpu_wait = timings.marks(), cpu_wait.read() if concurrency == 1 else None
     recording.benchmark = result = timings.describe(workload.inputs.batch_size, warmup_calls)
     result.first_call_ms, result.concurrency = first_call_ms, concurrency
     result.peak_memory_mi_b, p50 = peak_memory_mib(device), result.latency_ms.p50
@@ -68,7 +72,9 @@ def measure_and_trace(scratch: Scratch, plan: Plan, recording: Recording, local_
         result.generation = time_generation(workload, step, result.throughput or 0)
 
     say(f"p50 is {p50:.3f} ms over {result.calls} calls; tracing")
+    resident = ResidentTensors(device)
     profiler = record_traces(step, device, plan.profiler, scratch.traces, recording.worker)
+    recording.resident_memory = resident.read()
     if threads_cooperate:  # Last, since a fork leaves this process with page faults too.
         result.one_thread_ms = time_on_one_thread(step, first_call_ms, p50)
     if plan.tuning.enabled and device.type == "cuda":

@@ -14,7 +14,7 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 from ..benchmark import Call, Timings, extent, time_calls
-from ..contract import Benchmark, GenerationResult, Reason, TrainingPhases
+from ..contract import GenerationResult, Plan, Reason, TrainingPhases
 from ..device import synchronise
 from ..failure import RecordingError
 from .hugging_face import TokenClock
@@ -95,8 +95,8 @@ def time_generation(workload: Workload, step: Call, throughput: float) -> Genera
     return GenerationResult(tokens, statistics.median(firsts), tokens * throughput)
 
 
-def time_concurrently(step: Call, device: torch.device, benchmark: Benchmark) -> Timings:
-    threads, (calls, seconds) = benchmark.concurrency, extent(benchmark)
+def time_concurrently(step: Call, device: torch.device, plan: Plan) -> Timings:
+    threads, (calls, seconds) = plan.benchmark.concurrency, extent(plan)
     together = threading.Barrier(threads)
 
     def client(number: int) -> tuple[Timings | None, float]:
@@ -109,7 +109,7 @@ def time_concurrently(step: Call, device: torch.device, benchmark: Benchmark) ->
                 together.abort()
                 raise
             together.wait()
-            began, share = time.time(), 1 if seconds else len(range(number, calls, threads))
+            began, share = time.time(), max(bool(seconds), len(range(number, calls, threads)))
             return (time_calls(call, share, seconds) if share else None), began
 
     with ThreadPoolExecutor(threads) as pool:

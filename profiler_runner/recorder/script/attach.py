@@ -8,8 +8,8 @@ import threading
 from types import TracebackType
 
 from ..scratch import Scratch
-from .loaders import LoaderWatcher
 from .modules import ModuleWatcher
+from .observer import Observer
 from .optimizers import OptimizerWatcher
 from .own_profiler import watch_profilers
 from .stages import Stages
@@ -27,11 +27,12 @@ def attach() -> None:
 
 
 def _watch_steps(tracker: Tracker) -> None:
-    loaders, wanted = LoaderWatcher(), tracker.script.steps
-    stages = Stages(tracker, loaders)
-    optimizers = OptimizerWatcher(tracker, stages)
+    observer, wanted = Observer(tracker), tracker.script.steps
+    stages = Stages(tracker, observer)
+    optimizers = OptimizerWatcher(tracker, stages, observer.contents)
     modules = ModuleWatcher(tracker, stages, lambda: optimizers.has_optimizer)
-    loaders.install()
+    observer.loaders.install()
+    observer.progress.start()
     watch_profilers(tracker, stages)
     if wanted in ("Auto", "Optimizer"):
         optimizers.install()

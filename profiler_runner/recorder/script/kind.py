@@ -5,16 +5,17 @@ import sys
 import time
 from pathlib import Path
 
-from ..contract import Exit, Plan, Recording
+from ..contract import Exit, Failure, Plan, Reason, Recording
 from ..kind import Kind
 from ..launch import Launch, for_each_gpu, for_each_node, join_paths, workload_environment
 from ..log import Log
 from ..processes import is_running
 from ..scratch import PROGRAM, Scratch
+from .hangs import find_hang
 from .originals import KEEP_VARIABLE, put_back, refusal
+from .stacks import StackSampler
+from .startup import SUPERVISOR_VARIABLE
 
-_SCRIPT_VARIABLE = "MODELPROFILE_SCRIPT"
-"""sitecustomize does nothing without it."""
 # A rank that is done waits this long for one that may never be, such as a pipeline stage that needs it.
 _PATIENCE_WITH_RANKS = 120
 _NO_STEPS = (
@@ -24,17 +25,18 @@ _NO_STEPS = (
 
 
 class ScriptKind(Kind):
-    poll_seconds = 0.2
+    poll_seconds = 0.25
     timeout_remedy = f"{Kind.timeout_remedy} Steps inside a CUDA graph are not seen: set script.steps to Window."
 
     def __init__(self, scratch: Scratch, plan: Plan, log: Log) -> None:
         super().__init__(scratch, plan, log)
         self._script = plan.script
+        self._stacks = StackSampler(scratch, str(Path(self._script.working_dir or ".").resolve()))
         self._first_done_at: float | None = None
 
     def launch(self) -> Launch:
         environment = workload_environment(self._plan) | {
-            _SCRIPT_VARIABLE: "1",
+            SUPERVISOR_VARIABLE: str(os.getpid()),
             "PYTHONPATH": join_paths(PROGRAM, os.environ.get("PYTHONPATH")),
             # Run from a virtual environment that is not active, `python` should still be the one that has torch.
             "PATH": join_paths(Path(sys.executable).parent, os.environ.get("PATH", os.defpath)),
@@ -50,13 +52,18 @@ class ScriptKind(Kind):
         if note := refusal(self._scratch.originals):
             return Exit(0, notes=[note])
         recordings = self._scratch.read_recordings()
+        self._stacks.follow(recordings)
         if not any(recording.awaits_stop for recording in recordings):
-            return None
+            hang = find_hang(self._scratch.standstills, recordings, self._script.hang_seconds)
+            return Exit(1, failure=Failure(Reason.HUNG, hang)) if hang else None
         self._first_done_at = self._first_done_at or time.monotonic()
         if _all_done(recordings) or time.monotonic() > self._first_done_at + _PATIENCE_WITH_RANKS:
             self._log.say("Recorded; stopping the script")
             return Exit(0)
         return None
+
+    def stop_watching(self) -> list[str]:
+        return self._stacks.finish()
 
     def shortfall(self) -> str | None:
         if any(each.failure and each.awaits_stop for each in self._scratch.read_recordings()):
@@ -64,8 +71,8 @@ class ScriptKind(Kind):
         has_steps = any(log.stat().st_size for log in self._scratch.recordings.glob("*.steps"))
         return None if has_steps or any(self._scratch.traces.glob("*.json")) else _NO_STEPS
 
-    def wrap_up(self, exit: Exit, was_stopped: bool, deadline: float) -> None:
-        if was_stopped:
+    def wrap_up(self, exit: Exit, deadline: float) -> None:
+        if exit.was_stopped:
             exit.notes += put_back(self._scratch.originals, self._log.say)
 
 

@@ -1,6 +1,7 @@
-"""Times the start of a DataLoader's workers, which a few traced steps would usually miss."""
+"""Follows a script's DataLoaders: their batches, their workers, and how long those take to start."""
 
 import contextlib
+import functools
 import os
 import statistics
 import time
@@ -10,11 +11,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from torch.utils.data import DataLoader
+from torch.utils.data.dataloader import _BaseDataLoaderIter as BatchIterator
 from torch.utils.data.dataloader import _MultiProcessingDataLoaderIter as WorkerIterator
 
 from ..contract import LoaderStarts
+from ..processes import is_running
+from .contents import Contents
+from .imports import never_compiled
+from .tracker import Tracker
 
-_MOST_STARTS = 100_000
+_MOST_STARTS = 10_000
+_MOST_SAMPLED_WORKERS = 3
 
 
 @dataclass
@@ -25,24 +32,57 @@ class _WorkerStart:
 
 
 class LoaderWatcher:
-    def __init__(self) -> None:
+    def __init__(self, tracker: Tracker, contents: Contents) -> None:
+        self._tracker, self._contents = tracker, contents
+        self.pids: list[int] = []
+        """The first worker of each of the latest loaders."""
         self._starts: deque[_WorkerStart] = deque(maxlen=_MOST_STARTS)
         os.register_at_fork(after_in_child=self._starts.clear)
 
-    def starts(self, since: float, until: float) -> LoaderStarts | None:
-        """Those between two readings of perf_counter, or else the last one before."""
-        earlier = [start for start in self._starts if start.began <= until]
+    def starts(self, since: float) -> LoaderStarts | None:
+        """Those since a reading of perf_counter, or else the last one before."""
+        earlier = list(self._starts)
         repeated = [start for start in earlier if start.began > since]
         if not (starts := repeated or earlier[-1:]):
             return None
         return LoaderStarts(1000 * statistics.fmean(each.seconds for each in starts), len(repeated), starts[0].batches)
 
     def install(self) -> None:
+        self._watch_batches()
+        self._watch_workers()
+
+    def _watch_batches(self) -> None:
+        next_batch = BatchIterator.__next__
+
+        @self._tracker.guarded
+        def count(iterator: BatchIterator, batch: object) -> None:
+            size = getattr(iterator._index_sampler, "batch_size", None)
+            self._contents.add_batch(batch, size if isinstance(size, int) else None, iterator._collate_fn)
+
+        @functools.wraps(next_batch)
+        @never_compiled
+        def counted_next_batch(iterator: BatchIterator) -> Any:
+            batch = next_batch(iterator)
+            count(iterator, batch)
+            return batch
+
+        BatchIterator.__next__ = counted_next_batch  # type: ignore[method-assign, assignment]
+
+    def _note_workers(self, iterator: WorkerIterator) -> None:
+        self.pids = [*filter(is_running, self.pids), iterator._workers[0].pid or 0][-_MOST_SAMPLED_WORKERS:]
+        if self._tracker.source:
+            self._tracker.recording.loader_pids = self.pids
+            self._tracker.save()
+
+    def _watch_workers(self) -> None:
+        note_workers = self._tracker.guarded(self._note_workers)
         make_iterator, stop_workers = DataLoader._get_iterator, WorkerIterator._shutdown_workers
         starts: weakref.WeakKeyDictionary[WorkerIterator, _WorkerStart] = weakref.WeakKeyDictionary()
 
         def timed_make_iterator(loader: DataLoader[Any]) -> Any:
             began, iterator = time.perf_counter(), make_iterator(loader)
+            if isinstance(iterator, WorkerIterator):
+                note_workers(iterator)
             if not isinstance(iterator, WorkerIterator) or loader.persistent_workers:
                 return iterator
             starts[iterator] = start = _WorkerStart(began, time.perf_counter() - began)

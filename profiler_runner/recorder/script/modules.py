@@ -9,7 +9,6 @@ import sys
 import threading
 import time
 import traceback
-import warnings
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,10 +16,10 @@ from typing import Any
 
 import torch
 from torch.nn import Module
-from torch.nn.modules.module import register_module_forward_pre_hook, register_module_parameter_registration_hook
-from torch.utils.hooks import RemovableHandle
+from torch.nn.modules.module import register_module_parameter_registration_hook
 
 from .imports import never_compiled
+from .module_hook import ModuleHook
 from .moments import is_compiling, is_in_backward
 from .stages import Stages
 from .tracker import Tracker
@@ -50,7 +49,8 @@ class ModuleWatcher:
     def __init__(self, tracker: Tracker, stages: Stages, has_optimizer: Callable[[], bool]) -> None:
         self._tracker, self._stages, self._has_optimizer = tracker, stages, has_optimizer
         self._has_modules = False
-        self._hook: RemovableHandle | None = None
+        self._hook = ModuleHook(self._before_any_call)
+        self._note_call = tracker.guarded(self._consider)
         self._unwrap: Callable[[], None] = lambda: None
         self._candidates: dict[int, _Candidate] = {}
         self._counted: _Candidate | None = None
@@ -62,8 +62,6 @@ class ModuleWatcher:
         return self._has_modules
 
     def install(self) -> None:
-        # About our hook, which changes nothing.
-        warnings.filterwarnings("ignore", message="Using `torch.compile.module.` when there are global hooks")
         register_module_parameter_registration_hook(lambda *_: setattr(self, "_has_modules", True))
         os.register_at_fork(after_in_child=self._after_fork)
         self._look()
@@ -77,32 +75,22 @@ class ModuleWatcher:
         self._look()
 
     def _look(self) -> None:
-        note_call = self._tracker.guarded(self._note_call)
-
-        @never_compiled
-        def hook(module: Module, _: object) -> None:
-            if torch.compiler.is_compiling():
-                return
-            if self._is_wanted():
-                note_call(module)
-            else:
-                self._stop_looking()
-
         self._steps_while_looking = 0
-        self._hook = self._hook or register_module_forward_pre_hook(hook)
+        self._hook.switch(True)
 
-    def _stop_looking(self) -> None:
-        hook, self._hook = self._hook, None
-        if hook:
-            hook.remove()
+    def _before_any_call(self, module: Module, _: object) -> None:
+        if self._is_wanted():
+            self._note_call(module)
+        else:
+            self._hook.switch(False)
 
     def _look_now_and_then(self) -> None:
         while self._is_wanted():
             time.sleep(_LOOK_AGAIN_SECONDS)
-            if not self._hook and not self._stages.is_tracing:
+            if not self._hook.is_on and not self._stages.is_tracing:
                 self._look()
 
-    def _note_call(self, called: Module) -> None:
+    def _consider(self, called: Module) -> None:
         if not (outermost := _outermost_call(called)) or is_in_backward():
             return
         module, method = outermost
@@ -169,12 +157,12 @@ class ModuleWatcher:
         if is_in_backward():  # Activation checkpointing repeats the call there.
             return
         self._counted_at = time.monotonic()
-        if self._hook:
+        if self._hook.is_on:
             for candidate in list(self._candidates.values()):
                 candidate.calls_while_resting = 0
             self._steps_while_looking += 1
             if self._stages.is_tracing or (self._steps_while_looking > 1 and self._counted_at > self._look_until):
-                self._stop_looking()
+                self._hook.switch(False)
         if self._is_new:
             self._is_new = False
             self._stages.count("Forward", self._name, module.parameters(), self._patience)

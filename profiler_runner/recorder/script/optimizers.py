@@ -11,11 +11,12 @@ from typing import Any
 import torch
 from torch.optim import Optimizer
 
+from .contents import Contents
 from .imports import never_compiled
 from .moments import is_compiling, is_in_backward
 from .stages import Stages
 from .tracker import Tracker
-from .wording import with_weights
+from .wording import describe_optimizer, weights_of
 
 # An optimizer that has rested this long while another worked belongs to a phase that is over.
 _RESTING_STEPS = 100
@@ -27,8 +28,8 @@ class _Nesting(threading.local):
 
 
 class OptimizerWatcher:
-    def __init__(self, tracker: Tracker, stages: Stages) -> None:
-        self._tracker, self._stages = tracker, stages
+    def __init__(self, tracker: Tracker, stages: Stages, contents: Contents) -> None:
+        self._tracker, self._stages, self._contents = tracker, stages, contents
         self._has_optimizer = self._is_step_due = False
         self._counted: Callable[[], Optimizer | None] = lambda: None
         self._counted_at = 0.0
@@ -68,7 +69,7 @@ class OptimizerWatcher:
         def run_backward_and_count(*arguments: Any, **options: Any) -> Any:
             result = run_backward(*arguments, **options)
             if not torch.compiler.is_compiling():
-                backward_ended()
+                backward_ended(options.get("accumulate_grad", False))
             return result
 
         Optimizer.profile_hook_step = staticmethod(add_hooks_and_ours)  # type: ignore[method-assign, assignment]
@@ -77,15 +78,22 @@ class OptimizerWatcher:
     def _stepped(self, optimizer: Optimizer) -> None:
         counted = self._counted()
         if counted is not optimizer and counted is not None and not self._has_replaced_counted(optimizer):
+            if not is_in_backward():  # There it is one of the optimizers that each have a single weight.
+                self._contents.add_optimizer_step(optimizer)
             return
         self._counted, self._counted_at = weakref.ref(optimizer), time.monotonic()
         self._steps_of_others.clear()
         # One that the script makes anew, for each epoch say, carries on where the last left off.
         self._is_new = counted not in (None, optimizer) or self._tracker.source not in ("Optimizer", "OwnProfiler")
         self._is_step_due = True
-        self._backward_ended()
+        self._end_step_if_due()
 
-    def _backward_ended(self) -> None:
+    def _backward_ended(self, is_training: bool) -> None:
+        if is_training and not is_in_backward():
+            self._contents.add_backward_pass()
+        self._end_step_if_due()
+
+    def _end_step_if_due(self) -> None:
         """An optimizer may step in a hook of the backward pass; the script's step then ends with that pass."""
         if not self._is_step_due or is_in_backward():
             return
@@ -93,8 +101,7 @@ class OptimizerWatcher:
         if not self._is_new:
             self._stages.step_ended()
         elif (optimizer := self._counted()) and not is_compiling():
-            weights = [weight for group in optimizer.param_groups for weight in group["params"]]
-            self._stages.count("Optimizer", with_weights(optimizer, weights), weights)
+            self._stages.count("Optimizer", describe_optimizer(optimizer), weights_of(optimizer))
 
     def _has_replaced_counted(self, optimizer: Optimizer) -> bool:
         self._steps_of_others[id(optimizer)] += 1

@@ -24,7 +24,8 @@ def watch_profilers(tracker: Tracker, stages: Stages) -> None:
 
     def take_over(profiler: profile) -> None:
         is_new = not isinstance(profiler, RecorderProfiler) and tracker.source != "OwnProfiler"
-        if is_new and tracker.accepts("OwnProfiler"):
+        has_ours = tracker.source in ("Optimizer", "Forward") and tracker.recording.is_traced
+        if is_new and not has_ours and tracker.accepts("OwnProfiler"):
             tracker.begin("OwnProfiler")
 
     def keep_trace(profiler: profile) -> None:

@@ -6,7 +6,7 @@ import sys
 
 def _start() -> None:
     here = os.path.dirname(os.path.realpath(__file__))  # noqa: PTH120
-    if sys.version_info >= (3, 10) and os.environ.get("MODELPROFILE_SCRIPT"):
+    if sys.version_info >= (3, 10) and os.environ.get("MODELPROFILE_SUPERVISOR"):
         __import__("modelprofile_recorder.script.startup", fromlist=["startup"]).start()
     # Step aside, so that the sitecustomize that this one hides runs too.
     sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != here]

@@ -1,5 +1,6 @@
-"""Takes a script's steps through warm-up, timing and tracing."""
+"""Takes a script's steps through warm-up, timing and tracing, and watches those that follow."""
 
+import itertools
 import os
 import threading
 import time
@@ -9,10 +10,11 @@ from collections.abc import Callable, Iterable, Iterator
 import torch
 
 from ..agreement import among_ranks
-from ..benchmark import extent, rounds
+from ..benchmark import extent, rounds, watching_seconds
 from ..contract import Phase, StepSource
-from .loaders import LoaderWatcher
+from ..memory import ResidentTensors
 from .moments import is_capturing_graph
+from .observer import Observer
 from .step_log import StepLog
 from .step_tracing import CallTracing, CannotTrace, ThreadTracing, Tracing
 from .tracker import Tracker
@@ -22,8 +24,8 @@ _RECENT_THREADS = 64
 
 
 class Stages:
-    def __init__(self, tracker: Tracker, loaders: LoaderWatcher) -> None:
-        self._tracker, self._loaders = tracker, loaders
+    def __init__(self, tracker: Tracker, observer: Observer) -> None:
+        self._tracker, self._observer = tracker, observer
         self._run: _Run | None = None
         self._inherited: list[_Run | None] = []
         self._lock, self._is_last_step = threading.RLock(), False
@@ -42,22 +44,24 @@ class Stages:
                 self.step_ended()
                 return
             self._tracker.begin(source, counted, weights)
-            self._run = _Run(self._tracker, self._loaders, patience)
+            self._run = _Run(self._tracker, self._observer, patience)
             self._tracker.on_cancel(self._cancel)
             if self._tracker.recording.rank == 0:
-                print(f"modelprofile: timing the steps of {counted}")
+                print(f"modelprofile: watching the steps of {counted}")
 
     def call_began(self) -> None:
         with self._lock:
             if self._run and self._run.tracing:
-                self._advance(self._run.tracing.call_began)
+                try:
+                    self._run.tracing.call_began()
+                except CannotTrace as error:
+                    self._run.give_up_tracing(error)
 
     def step_ended(self) -> None:
         with self._lock:
-            if self._is_last_step:
-                self._finish()
-            elif self._run and not is_capturing_graph():
-                self._advance(self._run.step_ended)
+            if self._is_last_step or (self._run and not is_capturing_graph() and self._run.step_ended()):
+                self._tracker.cancel()
+                self._tracker.finish()
 
     def finish_at_next_step(self) -> None:
         """By then the script has saved what its own profiler recorded."""
@@ -67,18 +71,7 @@ class Stages:
         """For an older kind of profiler that the script is about to start, which would fail beside ours."""
         with self._lock:
             if self._run and self._run.tracing:
-                self._finish("The script could not be traced: it started a profiler, and only one profiler can run.")
-
-    def _advance(self, action: Callable[[], bool | None]) -> None:
-        try:
-            if action():
-                self._finish()
-        except CannotTrace as error:
-            self._finish(f"The script could not be traced: {error}.")
-
-    def _finish(self, note: str | None = None) -> None:
-        self._tracker.cancel()
-        self._tracker.finish(note)
+                self._run.give_up_tracing("it started a profiler, and only one profiler can run")
 
     def _cancel(self) -> None:
         run, self._run = self._run, None
@@ -94,8 +87,9 @@ class Stages:
 class _Run:
     """The stages for one kind of step."""
 
-    def __init__(self, tracker: Tracker, loaders: LoaderWatcher, patience: Callable[[], float]) -> None:
-        self._tracker, self._loaders, self._patience = tracker, loaders, patience
+    def __init__(self, tracker: Tracker, observer: Observer, patience: Callable[[], float]) -> None:
+        self._tracker, self._observer, self._patience = tracker, observer, patience
+        observer.restart()
         self._log = StepLog(tracker.scratch.step_log(tracker.recording.worker), tracker.device)
         self._threads: deque[threading.Thread] = deque(maxlen=_RECENT_THREADS)
         self.tracing: Tracing | None = None
@@ -105,34 +99,54 @@ class _Run:
     def step_ended(self) -> bool:
         """Whether the last stage is over."""
         assert self._phase is not None
-        self._log.add(self._phase)
+        self._log.add(self._observer.step_ended(self._phase))
         self._threads.append(threading.current_thread())
         self._phase = next(self._phases, None)
         return self._phase is None
 
+    def give_up_tracing(self, cause: object) -> None:
+        if tracing := self.tracing:
+            self.tracing = None
+            tracing.cancel()
+        self._tracker.recording.notes.append(f"The script could not be traced: {cause}.")
+
     def close(self) -> None:
         if self.tracing:
             self.tracing.cancel()
-        self._save_loader_starts()
+        self._observer.save()
         self._log.close()
 
     def _follow(self) -> Iterator[Phase]:
         """Yields the phase of each step, and is resumed when that step has ended."""
-        self._timed_from = self._timed_to = float("inf")
-        for _ in range(_WARMUP_STEPS):
-            yield Phase.WARM_UP
-        tracker, self._timed_from = self._tracker, time.perf_counter()
-        calls, seconds = extent(tracker.plan.benchmark)
-        for count in rounds(calls, max(seconds, self._patience()), among_ranks(str(tracker.source))):
-            for _ in range(count):
-                yield Phase.TIMED
-        self._timed_to = time.perf_counter()
+        yield from itertools.repeat(Phase.WARM_UP, _WARMUP_STEPS)
+        tracker, began = self._tracker, time.monotonic()
+        agree, (calls, seconds) = among_ranks(str(tracker.source)), extent(tracker.plan)
+        self._observer.start_timing()
+        for count in rounds(calls, max(seconds, self._patience()), agree):
+            yield from itertools.repeat(Phase.TIMED, count)
+        # The trace comes early, so that a short script has one too.
+        rest = watching_seconds(tracker.plan) - (time.monotonic() - began)
+        yield from self._trace()
+        if tracker.script.run_to_end:
+            yield from itertools.repeat(Phase.AFTER_TRACING)
+        if agree(int(rest > 0)):
+            for count in rounds(1, rest, agree):
+                yield from itertools.repeat(Phase.AFTER_TRACING, count)
+
+    def _trace(self) -> Iterator[Phase]:
         self._log.flush()
-        self._save_loader_starts()
-        self.tracing = self._choose_tracing()
-        while not self.tracing.step_ended():
-            yield Phase.TRACED
-        self.tracing = None
+        resident = ResidentTensors(self._tracker.device)
+        try:
+            self.tracing = self._choose_tracing()
+            while self.tracing and not self.tracing.step_ended():
+                self._log.restart_clock()
+                yield Phase.TRACED
+        except CannotTrace as error:
+            self.give_up_tracing(error)
+        recording, self.tracing = self._tracker.recording, None
+        recording.resident_memory, recording.is_traced = resident.read(), True
+        self._observer.save()
+        self._log.restart_clock()
 
     def _choose_tracing(self) -> Tracing:
         tracker = self._tracker
@@ -141,7 +155,3 @@ class _Run:
             raise CannotTrace("each of its steps runs on a new thread, and a profiler sees only one")
         kind = ThreadTracing if threads_last else CallTracing
         return kind(tracker.plan.profiler, tracker.device, tracker.scratch.traces, tracker.recording.worker)
-
-    def _save_loader_starts(self) -> None:
-        self._tracker.recording.loader_starts = self._loaders.starts(self._timed_from, self._timed_to)
-        self._tracker.save()

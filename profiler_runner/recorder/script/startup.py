@@ -6,16 +6,21 @@ import os
 import signal
 import sys
 
-from ..processes import SHOW_STACKS
+from ..processes import SHOW_STACKS, allow_sampling
 from ..scratch import Scratch
 from .imports import after_import
 from .originals import KEEP_VARIABLE, Keeper
+
+SUPERVISOR_VARIABLE = "MODELPROFILE_SUPERVISOR"
+"""Its PID; sitecustomize does nothing without it."""
 
 
 def start() -> None:
     if sys.stderr:
         faulthandler.enable()
         faulthandler.register(SHOW_STACKS)
+    allow_sampling(supervisor := int(os.environ[SUPERVISOR_VARIABLE]))
+    os.register_at_fork(after_in_child=lambda: allow_sampling(supervisor))
     if began := os.environ.get(KEEP_VARIABLE):
         Keeper(Scratch().originals, int(began), await_stop).install()
     after_import("torch", lambda _: importlib.import_module(".attach", __package__).attach())

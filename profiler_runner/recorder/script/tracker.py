@@ -95,6 +95,8 @@ class Tracker:
         """Start afresh, without what an earlier source had traced."""
         self.cancel()
         recording, self._source = self.recording, source
+        recording.is_traced = False
+        self.scratch.step_log(recording.worker).unlink(missing_ok=True)
         for trace in traces_of(self.scratch.traces, recording.worker):
             trace.unlink()
         self._weights_device = next((weight.device for weight in weights if weight.is_cuda), None)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 
 import torch
 
+from ..benchmark import watching_seconds
 from ..tracing import export, new_profiler
 from .moments import callers, can_call_profiler, is_profiling
 from .probe import Probe
@@ -70,6 +71,7 @@ class WindowWatcher:
     def _trace(self) -> Iterator[float]:
         tracker = self._tracker
         tracker.begin("Window")
+        until = time.monotonic() + watching_seconds(tracker.plan)
         profiler = new_profiler(tracker.plan.profiler, tracker.device)
         profiler.start()
 
@@ -79,7 +81,12 @@ class WindowWatcher:
                 export(profiler, tracker.scratch.traces, tracker.recording.worker)
 
         yield from self._while_running(stop_and_keep, _WINDOW_SECONDS)
-        if tracker.source == "Window":
+        tracker.recording.is_traced |= tracker.source == "Window"
+        tracker.save()
+        # Until then, the script may still turn out to have steps.
+        while tracker.source == "Window" and (tracker.script.run_to_end or time.monotonic() < until):
+            yield _WINDOW_SECONDS
+        if tracker.source == "Window" and not self._will_have_steps():
             tracker.finish()
 
     def _while_running(self, stop: Callable[[], None], seconds: float) -> Iterator[float]:

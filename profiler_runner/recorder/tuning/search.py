@@ -26,6 +26,8 @@ _MOST_CONFIRMATIONS = 4
 class Setting:
     changes: tuple[str, ...]
     result: Candidate
+    slowest_ms: float | None = None
+    """What a limit on p99 is held against where there were too few calls for one."""
 
     @property
     def is_sound(self) -> bool:
@@ -65,6 +67,7 @@ class Search:
         self._describe(original, process.ask(Apply([], size), Applied, self._deadline))
         take_turns([(process, turns := Turns(size), self._deadline)])
         turns.describe(original)
+        self._original.slowest_ms = turns.slowest_ms
         original.speedup, original.speedup_interval = 1.0, (1.0, 1.0)
         self._durations[()] = time.monotonic() - began
 
@@ -124,6 +127,7 @@ class Search:
                 take_turns([(self._original_process, old, self._deadline), (process, new, deadline)])
                 result.speedup, result.speedup_interval = speedup(old.costs(goal), new.costs(goal))
                 new.describe(result)
+                setting.slowest_ms = new.slowest_ms
                 result.verdict = self._verdict(setting)
                 if trace:
                     with contextlib.suppress(TrialFailed):
@@ -144,19 +148,19 @@ class Search:
     def _verdict(self, setting: Setting) -> str:
         if not setting.result.outputs_match:
             return "Changes the outputs."
-        if not self._fits_budget(setting.result):
+        if not self._fits_budget(setting):
             return "Outside the budget."
         if setting.beats(self._original):
             return "Faster."
         interval = setting.result.speedup_interval
         return "Slower." if interval and interval[1] * _SMALLEST_GAIN < 1 else "No gain beyond the noise."
 
-    def _fits_budget(self, result: Candidate) -> bool:
-        budget = self._plan.budget or Budget()
+    def _fits_budget(self, setting: Setting) -> bool:
+        budget, result = self._plan.budget or Budget(), setting.result
         in_order = (
             (budget.min_throughput, result.throughput),
             (result.latency_p50_ms, budget.max_latency_p50_ms),
-            (result.latency_p99_ms, budget.max_latency_p99_ms),
+            (result.latency_p99_ms or setting.slowest_ms, budget.max_latency_p99_ms),
             (result.peak_memory_mi_b, budget.max_memory_mi_b),
         )
         return all(lower is None or higher is None or lower <= higher for lower, higher in in_order)
@@ -165,7 +169,7 @@ class Search:
         """Earlier settings are simpler, so a later one has to win by more than the noise."""
         best = None
         for setting in self._tried.values():
-            if setting.is_sound and self._fits_budget(setting.result) and (best is None or setting.beats(best)):
+            if setting.is_sound and self._fits_budget(setting) and (best is None or setting.beats(best)):
                 best = setting
         return best
 

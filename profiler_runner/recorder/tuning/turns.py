@@ -11,7 +11,7 @@ import time
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from ..benchmark import percentile
+from ..benchmark import percentile, tail
 from ..codec import decode, encode
 from ..contract import Candidate, Failure, Goal, Plan, TakeTurn, TrialAnswer, TrialRequest, Turn
 from ..launch import own_launch
@@ -80,10 +80,14 @@ class Turns:
     batch_size: int
     turns: list[Turn] = field(default_factory=list)
 
+    @property
+    def slowest_ms(self) -> float:
+        return 1000 * max(latency for turn in self.turns for latency in turn.latencies)
+
     def describe(self, result: Candidate) -> None:
         ordered = sorted(1000 * latency for turn in self.turns for latency in turn.latencies)
         result.throughput = self.batch_size * len(ordered) / sum(turn.seconds for turn in self.turns)
-        result.latency_p50_ms, result.latency_p99_ms = percentile(ordered, 50), percentile(ordered, 99)
+        result.latency_p50_ms, result.latency_p99_ms = percentile(ordered, 50), tail(ordered, 99)
 
     def costs(self, goal: Goal) -> list[float]:
         if goal == "Latency":
