@@ -19,8 +19,6 @@ Cause = Literal["Misaligned", "Strided", "Layout"]
 _FUSIBLE = (Family.ELEMENTWISE, Family.COPY, Family.REDUCTION, Family.NORM, Family.SOFTMAX)
 _USUAL_SHARE, _FUSED_ATTENTION_SHARE = 0.5, 0.3
 """The share of its roof that a sound kernel is taken to reach. One that reaches under half of that is slow."""
-_CPU_ATTENTION_SHARE = 0.75
-"""Higher, since a CPU's peak is measured with the same routine that its fused attention is built on."""
 _ATTENTION_REACH = 12
 _FEWEST_CPU_ELEMENTS = 1 << 16
 _LONGEST_VIEW_NS = 20_000
@@ -111,7 +109,8 @@ def _attention(linked: LinkedTrace, calls: ModelledCalls, eager: Mask) -> tuple[
     for side, same, end in zip(sides, alike, ends, strict=True):
         inside[side[same & (offsets <= end.argmax(axis=1, keepdims=True) + 1) & is_attention[:, None]]] = True
     products = inside & is_batched
-    share = _FUSED_ATTENTION_SHARE if linked.on_gpu else _CPU_ATTENTION_SHARE
+    # A CPU's peak was measured, so unlike a data sheet's it can be reached.
+    share = _FUSED_ATTENTION_SHARE if linked.on_gpu else _USUAL_SHARE
     fused = np.fmin(calls.time[products], calls.compute_floor[products] / share)
     return inside, float(calls.time[inside].sum() - fused.sum())
 
