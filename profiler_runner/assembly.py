@@ -62,8 +62,12 @@ def fill_folder(folder: Path, report: Report, nodes: list[NodeOutput]) -> None:
 
 
 def _environment(nodes: list[NodeOutput]) -> Environment | None:
-    each_node = [next((each.environment for each in output.recordings if each.environment), None) for output in nodes]
-    known = list(filter(None, each_node))
+    def of_node(output: NodeOutput) -> Environment | None:
+        """That of a process that was traced, rather than of a launcher or a helper."""
+        recordings = sorted(output.recordings, key=lambda each: not each.is_traced)
+        return next((each.environment for each in recordings if each.environment), None)
+
+    known = list(filter(None, map(of_node, nodes)))
     return known[0].model_copy(update={"gpus": sum(each.gpus for each in known)}) if known else None
 
 
@@ -88,13 +92,19 @@ def _unusable_traces(report: Report) -> Failure | None:
             message="torch did not write its whole trace. Make room on the node's disk, or record fewer steps.",
         )
     missing = next((finding for finding in report.findings if finding.id == "KernelsMissing"), None)
-    if missing and not all(worker.kernels for worker in report.workers):
+    if missing and (_has_no_kernel(report)):
         return Failure(reason=Reason.KERNELS_MISSING, message=f"{missing.evidence} {missing.fix}")
     on_gpu, benchmark = bool(report.environment and report.environment.gpus), report.benchmark
     if on_gpu and not report.workers and benchmark and not benchmark.peak_memory_mi_b:
         message = "The script had a GPU and put nothing on it. Move the model there, or set gpus: 0."
         return Failure(reason=Reason.KERNELS_MISSING, message=message)
     return None
+
+
+def _has_no_kernel(report: Report) -> bool:
+    """On some rank. In a large job, most ranks have no table of kernels here."""
+    no_work = any(worker.gpu_busy_us is None for worker in report.workers)
+    return no_work or not all(worker.kernels for worker in report.shown_workers)
 
 
 def _copy_extras(folder: Path, output: NodeOutput, is_first: bool) -> None:

@@ -3,8 +3,8 @@
 import re
 
 from modelprofile.api.report import Failure
-from modelprofile.api.run import shorten
 from modelprofile.api.status import Reason
+from modelprofile.api.text import shorten
 
 from .node_output import NodeOutput
 from .recorder.supervisor import KILLED

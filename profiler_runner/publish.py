@@ -9,8 +9,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from modelprofile.api.report import Report
-from modelprofile.api.run import PUBLISH_SECONDS, Request, RunError, Verdict, shorten
+from modelprofile.api.run import PUBLISH_SECONDS, Request, RunError, Verdict
 from modelprofile.api.status import Reason
+from modelprofile.api.text import shorten
 from modelprofile.report.folder import folder_name, new_results_folder
 from modelprofile.report.summary import headline, summarise
 from modelprofile.storage import Location, StorageError

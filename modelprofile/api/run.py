@@ -10,6 +10,7 @@ from .budget import Budget
 from .peaks import GivenPeaks
 from .spec import Spec
 from .status import Reason, Summary
+from .text import shorten
 from .workload import Benchmark, Model, Profiler, Script, Tuning
 
 REQUEST_VARIABLE = "MODELPROFILE_REQUEST"
@@ -82,9 +83,3 @@ class RunError(Exception):
     def __init__(self, reason: Reason, message: str) -> None:
         super().__init__(message)
         self.verdict = Verdict(reason=reason, message=shorten(message, 1500))
-
-
-def shorten(text: str, limit: int) -> str:
-    """Cut the middle out, since messages start with the cause and end with the remedy."""
-    keep = (limit - 3) // 2
-    return text if len(text) <= limit else f"{text[:keep]}...{text[len(text) - keep :]}"

@@ -139,7 +139,7 @@ class Series(Record):
 
 
 class WatchedSteps(Record):
-    """Of one rank: the one whose stalls are best explained. The five times add up to the script's wall time."""
+    """Of one rank: the one whose stalls are best explained. The six times add up to the script's wall time."""
 
     rank: int
     count: int
@@ -148,8 +148,9 @@ class WatchedSteps(Record):
     usual_seconds: float
     stall_seconds: float
     compiling_seconds: float
-    other_seconds: float
-    """Tracing, and what came after the last step."""
+    tracing_seconds: float
+    ending_seconds: float
+    """After the last step."""
     usual_step_ms: float
     """The mean without stalls and compiling."""
     mean_step_ms: float

@@ -38,7 +38,8 @@ def time_account(steps: WatchedSteps) -> dict[str, float]:
         "Usual steps": steps.usual_seconds,
         "Stalls": steps.stall_seconds,
         "Compiling": steps.compiling_seconds,
-        "Tracing, ending": steps.other_seconds,
+        "Tracing": steps.tracing_seconds,
+        "After the steps": steps.ending_seconds,
     }
     return {name: seconds for name, seconds in parts.items() if seconds}
 

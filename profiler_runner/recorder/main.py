@@ -13,12 +13,14 @@ from .scratch import Scratch, save
 
 def main() -> int:
     arguments, scratch = sys.argv[1:], Scratch()
-    if arguments in (["model"], ["trial"]):
+    if arguments in (["model"], ["trial"], ["peaks"]):
         faulthandler.register(SHOW_STACKS)
         faulthandler.enable()
         warnings.filterwarnings("ignore", message=r".*(Failed to initialize NumPy|torch\.jit\.\w+. is deprecated)")
         if arguments == ["model"]:
             from .model.session import record as work
+        elif arguments == ["peaks"]:
+            from .peaks import record_peaks as work
         else:
             from .tuning.trial import serve as work
         exit_code = work(scratch)

@@ -2,26 +2,36 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import torch
+
+from .contract import Environment, Peaks
+from .memory import host_limit_mib, host_mib
+from .scratch import Scratch
 
 _SECONDS_EACH = 0.1
 _SMALLEST_SIDE = 64
 _LARGEST_SIDE = 8192
 # Two such buffers are larger than the caches that a process usually gets.
 _BUFFER_BYTES = {"cpu": 128 << 20, "cuda": 512 << 20}
+_ROOM_MIB = 600
 
 
-@dataclass
-class Peaks:
-    """The field names are those of the API's Peaks. What the device cannot run is None."""
+def add_peaks(environment: Environment, device: torch.device) -> None:
+    """Unless the buffers might take the container past its memory limit, which would end the run."""
+    if device.type == "cuda" or host_limit_mib() - host_mib() > _ROOM_MIB:
+        environment.peaks = measure_peaks(device)
 
-    float32_tflops: float | None = None
-    tfloat32_tflops: float | None = None
-    float16_tflops: float | None = None
-    bfloat16_tflops: float | None = None
-    memory_gb_per_second: float | None = None
+
+def record_peaks(scratch: Scratch) -> int:
+    """For a script, in a process of our own once it has gone."""
+    for recording in scratch.read_recordings():
+        if (environment := recording.environment) and recording.is_traced:
+            torch.set_num_threads(environment.threads)
+            add_peaks(environment, torch.device("cuda" if environment.gpus else "cpu"))
+            scratch.save_recording(recording)
+            break
+    return 0
 
 
 def measure_peaks(device: torch.device) -> Peaks:

@@ -1,7 +1,8 @@
 """Says what a stack that was sampled in a slow step was doing."""
 
 import re
-from collections import Counter
+from collections import defaultdict
+from itertools import takewhile
 from typing import NamedTuple
 
 from modelprofile.api.watch import Activity, Place
@@ -29,12 +30,11 @@ class Cause(NamedTuple):
 
 
 class Causes:
-    def __init__(self, usual: list[tuple[Stack, float]]) -> None:
-        total = sum(seconds for _, seconds in usual)
-        shares: Counter[tuple[str, str]] = Counter()
-        for stack, seconds in usual:
-            shares.update(dict.fromkeys(((place.function, place.file) for place in stack), seconds / total))
-        self._common = {function for function, share in shares.items() if share > _RARE_SHARE}
+    def __init__(self, usual: list[tuple[Stack, float]], slow: list[tuple[Stack, float]]) -> None:
+        # Against the slow steps too, since a sample from the edge of a stall may be taken for a usual step's.
+        in_slow = _shares_of_functions(slow)
+        shares = _shares_of_functions(usual).items()
+        self._common = {function for function, share in shares if share > max(_RARE_SHARE, in_slow[function] / 2)}
 
     def of(self, stack: Stack) -> Cause:
         """The outermost function whose name tells; or else the innermost of the user's, outside the model."""
@@ -51,12 +51,22 @@ class Causes:
 
     def _inside(self, below: Stack) -> str | None:
         own = [place for place in below if _is_users_own(place)]
-        named = (place for place in below if is_named(place) and self._is_rare(place))
-        called = own[-1] if own else next((each for each in named if not bare_name(each).startswith("_")), None)
-        return called.function if called and bare_name(called) not in ("wrapper", "forward") else None
+        # In a library, the first function with a public name; but nothing of what a model does.
+        outside = takewhile(lambda place: bare_name(place) not in ("forward", "_call_impl", "backward"), below)
+        public = (each for each in outside if bare_name(each)[0] not in "<_" and bare_name(each) != "wrapper")
+        called = own[-1] if own else next(filter(self._is_rare, public), None)
+        return called.function if called else None
 
     def _is_rare(self, place: Place) -> bool:
         return (place.function, place.file) not in self._common
+
+
+def _shares_of_functions(samples: list[tuple[Stack, float]]) -> defaultdict[tuple[str, str], float]:
+    total, shares = sum(seconds for _, seconds in samples), defaultdict[tuple[str, str], float](float)
+    for stack, seconds in samples:
+        for function in {(place.function, place.file) for place in stack}:
+            shares[function] += seconds / total
+    return shares
 
 
 def _is_users_own(place: Place) -> bool:

@@ -73,7 +73,7 @@ def _tally_causes(steps: Steps, samples: Samples) -> list[_Tally]:
     step_of = steps.step_at(samples.times)
     is_counted = (step_of >= 0) & ~np.array(list(map(is_compiling, samples.stacks)))[samples.numbers]
     in_slow, in_usual = is_counted & steps.is_slow[step_of], is_counted & ~steps.is_slow[step_of]
-    causes = Causes(samples.totals(in_usual))
+    causes = Causes(samples.totals(in_usual), samples.totals(in_slow))
     cause_of = [causes.of(stack) for stack in samples.stacks]
 
     def shares(rows: list[int]) -> dict[Cause, float]:
@@ -94,6 +94,9 @@ def _tally_causes(steps: Steps, samples: Samples) -> list[_Tally]:
         usual_part, is_gross = steps.expected[step] / steps.seconds[step], _is_gross(steps, step)
         extra = {cause: share - usual_part * usual.get(cause, 0) for cause, share in shares(rows).items()}
         extra = {cause: share for cause, share in extra.items() if share > 0 and (is_gross or cause in distinct)}
+        # Odds and ends around the main work count as part of it.
+        least = min(_MAIN_PART * sum(extra.values()), max(extra.values(), default=0) / 3)
+        extra = {cause: share for cause, share in extra.items() if share >= least or cause.activity != "Other"}
         # A loop over a second DataLoader, with no function of its own to name it.
         is_evaluating = steps.rows["loaded_samples"][step] > 2 * max(usual_samples, 1)
         for cause, share in extra.items():
@@ -103,15 +106,15 @@ def _tally_causes(steps: Steps, samples: Samples) -> list[_Tally]:
             tally.by_step[step] += seconds
             tally.lines[cause.place] += seconds
             tally.inside[cause.inside] += seconds
-    return _add_unsampled(list(tallies.values()), steps, set(rows_of))
+    return _add_unsampled(list(tallies.values()), steps)
 
 
-def _add_unsampled(tallies: list[_Tally], steps: Steps, sampled: set[int]) -> list[_Tally]:
+def _add_unsampled(tallies: list[_Tally], steps: Steps) -> list[_Tally]:
     """A short stall often has no sample. It goes to the costliest cause whose own stalls are about as long."""
     tallies.sort(key=lambda tally: -sum(tally.by_step.values()))
     lengths = [median(steps.excess[step] for step in tally.by_step) for tally in tallies[:_MOST_STALLS]]
     seen = [len(tally.by_step) for tally in tallies[:_MOST_STALLS]]
-    unnamed = _Tally("Other")
+    unnamed, sampled = _Tally("Other"), {step for tally in tallies for step in tally.by_step}
     for step in set(np.flatnonzero(steps.is_slow).tolist()) - sampled:
         excess, is_gross = steps.excess[step], _is_gross(steps, step)
         alike = (at for at, length in enumerate(lengths) if 0.6 < excess / length < 1.6 and (seen[at] > 2 or is_gross))

@@ -13,7 +13,8 @@ from torch.utils.data import DataLoader
 
 def steps(make_inputs=lambda step: torch.randn(128, 256), model=None):
     """Yields each step's number and outputs."""
-    model = model or torch.nn.Sequential(torch.nn.Linear(256, 1024), torch.nn.Linear(1024, 1024))
+    if model is None:
+        model = torch.nn.Sequential(torch.nn.Linear(256, 1024), torch.nn.Linear(1024, 1024))
     optimizer = torch.optim.SGD(model.parameters(), lr=0)
     for step in itertools.count(1):
         outputs = model(make_inputs(step))

@@ -34,7 +34,8 @@ def describe_stall(stall: Stall) -> str:
     length = duration(stall.mean_seconds * 1e6)
     every = f" every {counted(round(stall.every_steps), 'step')}" if stall.every_steps else ""
     seen = "once" if stall.count == 1 else f"{stall.count:,} times"
-    return f"{name_stall(stall)} takes {stall.share:.0%} of the time: {length}{every}, seen {seen}."
+    name = name_stall(stall) + ("," if stall.inside else "")
+    return f"{name} takes {stall.share:.0%} of the time: {length}{every}, seen {seen}."
 
 
 def periodic_stall(report: Report) -> Finding | None:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from modelprofile.api.children import MANAGER, dns_label
-from modelprofile.api.run import shorten
 from modelprofile.api.status import Reason, Status
+from modelprofile.api.text import shorten
 
 from .. import kinds
 from ..kinds import Body

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from modelprofile.api.run import Verdict, shorten
+from modelprofile.api.run import Verdict
 from modelprofile.api.status import Phase, Reason
+from modelprofile.api.text import shorten
 
 _LONGEST_QUOTE = 900
 

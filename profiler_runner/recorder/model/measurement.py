@@ -12,6 +12,7 @@ from ..contract import Plan, Recording
 from ..cpu_wait import CpuWaitClock
 from ..device import choose_device, describe_device, peak_memory_mib, reset_peak_memory, synchronise, why_no_gpu
 from ..memory import ResidentTensors
+from ..peaks import add_peaks
 from ..scratch import Scratch
 from ..tracing import gpu_busy_seconds, record_traces
 from .changes import apply_source, own_changes, write_source
@@ -83,6 +84,8 @@ def measure_and_trace(scratch: Scratch, plan: Plan, recording: Recording, local_
         recording.gpu_busy_share = busy_ms / plan.profiler.active / p50
     if local_rank is not None:
         distributed.barrier()  # A rank that left early would break the connections of those still exporting.
+    if not recording.rank:
+        add_peaks(environment, device)
 
 
 def _data_parallel(workload: Workload) -> torch.nn.Module:

@@ -66,6 +66,7 @@ class Contents:
     def add_batch(self, batch: object, size: int | None, collate: object) -> None:
         """`size` is the DataLoader's own, where it has one."""
         self._loaded += size or _rows(batch, fewest_dimensions=1)
+        collate = getattr(collate, "data_collator", collate)  # As the Hugging Face Trainer wraps it.
         if self._tracker.source and time.monotonic() > self._mask_seen_at + _MASK_SECONDS:
             for part in batch if isinstance(batch, list | tuple) and len(batch) < 4 else [batch]:
                 self._count_padding(part, getattr(collate, "__code__", None))

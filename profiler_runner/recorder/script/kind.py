@@ -1,13 +1,15 @@
 """A script, as the supervisor sees it: the user's command, which we stop once its ranks have been recorded."""
 
+import contextlib
 import os
+import subprocess
 import sys
 import time
 from pathlib import Path
 
 from ..contract import Exit, Failure, Plan, Reason, Recording
 from ..kind import Kind
-from ..launch import Launch, for_each_gpu, for_each_node, join_paths, workload_environment
+from ..launch import Launch, for_each_gpu, for_each_node, join_paths, own_launch, workload_environment
 from ..log import Log
 from ..processes import is_running
 from ..scratch import PROGRAM, Scratch
@@ -18,6 +20,7 @@ from .startup import SUPERVISOR_VARIABLE
 
 # A rank that is done waits this long for one that may never be, such as a pipeline stage that needs it.
 _PATIENCE_WITH_RANKS = 120
+_PEAKS_SECONDS = 30
 _NO_STEPS = (
     "The script ended before any step of it was seen. It needs torch 2.4 or newer under Python 3.10 or newer, and "
     "must keep PYTHONPATH (so no `python -I`). With no optimizer and no module it has to run for 5 s or more."
@@ -74,6 +77,14 @@ class ScriptKind(Kind):
     def wrap_up(self, exit: Exit, deadline: float) -> None:
         if exit.was_stopped:
             exit.notes += put_back(self._scratch.originals, self._log.say)
+        if exit.code == 0 and self._plan.node == 0 and any(self._scratch.traces.glob("*.json")):
+            self._measure_peaks(min(_PEAKS_SECONDS, deadline - time.monotonic()))
+
+    def _measure_peaks(self, seconds: float) -> None:
+        """The report does without them if that fails, as it does where our own Python has no torch."""
+        launch = own_launch(self._plan, "peaks")
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            subprocess.run(launch.command, env=launch.environment, capture_output=True, timeout=seconds)
 
 
 def _all_done(recordings: list[Recording]) -> bool:

@@ -42,6 +42,8 @@ def watch_profilers(tracker: Tracker, stages: Stages) -> None:
                 shutil.copyfileobj(source, copy)
 
         profiler.export_chrome_trace = export_copy  # type: ignore[method-assign]
+        tracker.recording.is_traced = True
+        tracker.save()
         if traces() >= tracker.plan.profiler.repeat:
             stages.finish_at_next_step()
 

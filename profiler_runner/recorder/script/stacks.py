@@ -96,10 +96,10 @@ class _Samples:
 
     def _add_stretch(self, start: float, seconds: float, stack: tuple[_Frame, ...]) -> None:
         """A short one is known to hold only at its start; a long one must have been sampled all along."""
-        pieces = max(1, int(seconds / _PIECE_SECONDS))
+        pieces, certain = max(1, int(seconds / _PIECE_SECONDS)), seconds - _PIECE_SECONDS
         for piece in range(pieces):
             if self._chance.randrange(self._stride) == 0:
-                self._samples.append((start + piece * seconds / pieces, self._stride * seconds / pieces, stack))
+                self._samples.append((start + piece * certain / pieces, self._stride * seconds / pieces, stack))
         if len(self._samples) > _MOST_SAMPLES:
             # By chance, since samples may take turns between two stacks.
             kept = self._chance.sample(self._samples, len(self._samples) // 2)
