@@ -124,14 +124,14 @@ def fsdp(fault: str) -> None:
 
     def upload_metrics() -> None:
         with own_clock():
-            time.sleep(1.5)
+            time.sleep(2.5)
 
     torch.distributed.init_process_group("gloo")
     mesh = init_device_mesh("cpu", (torch.distributed.get_world_size(),))
     model = nn.Sequential(*(nn.TransformerEncoderLayer(256, 4, 1024, 0, batch_first=True) for _ in range(2)))
     for part in (*model, model):
         fully_shard(part, mesh=mesh)
-    optimizer, tokens = torch.optim.AdamW(model.parameters()), torch.randn(32, 64, 256)
+    optimizer, tokens = torch.optim.AdamW(model.parameters()), torch.randn(64, 64, 256)
     for step in itertools.count(1):
         model(tokens).square().mean().backward()
         optimizer.step()
@@ -182,7 +182,7 @@ def inference(fault: str) -> None:
                 json.dumps(row)
 
     model, slow = convolutions().eval(), fault == "decoding"
-    batches = DataLoader(Images(1_000_000, 0.003 if slow else 0), 64, num_workers=2 if slow else 0)
+    batches = DataLoader(Images(1_000_000, 0.005 if slow else 0), 64, num_workers=2 if slow else 0)
     with torch.inference_mode():
         for images, _ in batches:
             store(model(images).softmax(1).tolist())

@@ -34,6 +34,7 @@ class Recording(Record):
     cpu_wait: CpuWait | None
     resident_memory: ResidentMemory | None
     is_traced: bool
+    loader_pids: list[int]
     other_optimizers: list[str]
     padding: Padding | None
     compiling: Compiling | None

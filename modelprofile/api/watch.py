@@ -51,6 +51,15 @@ class OtherOptimizer(Record):
     """The median of the steps in which it takes part."""
 
 
+class LoaderWait(Record):
+    """Of the rank that waits longest."""
+
+    rank: int
+    wait_ms: float
+    """In the mean untraced step. A GPU may be working meanwhile."""
+    has_workers: bool
+
+
 class Growth(Record):
     rank: int
     device: Literal["CPU", "GPU"]
@@ -172,6 +181,7 @@ class WatchedSteps(Record):
 class Watch(Record):
     saw_the_end: bool
     steps: WatchedSteps | None = None
+    loader: LoaderWait | None = None
     growth: Growth | None = None
     """Of the rank that would reach its limit first."""
     holder: Holder | None = None

@@ -334,6 +334,8 @@ class StepRow(NamedTuple):
     """Since 1970, on the host."""
     phase: int
     compiling_seconds: float
+    loader_seconds: float
+    """In which the stepping thread waited for batches."""
     loaded_samples: int
     input_rows: int
     """The first dimension of the model's input; 0 where it was not looked at."""
@@ -341,6 +343,7 @@ class StepRow(NamedTuple):
     other_optimizers: int
     """A bit for each of Recording.other_optimizers that stepped."""
     host_mib: float
+    heap_mib: float
     gpu_mib: float
     peak_mib: float
 

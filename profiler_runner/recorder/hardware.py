@@ -9,7 +9,7 @@ from pathlib import Path
 from .contract import CpuCounters, GpuSample, HardwareSamples
 from .gpus import GpuReader
 
-_PAUSE_SECONDS = 0.2
+_GPU_PAUSE_SECONDS, _CPU_PAUSE_SECONDS = 0.2, 0.5
 _MOST_SAMPLES = 10_000
 _CPU_STATISTICS = (Path("/sys/fs/cgroup/cpu.stat"), Path("/sys/fs/cgroup/cpu/cpu.stat"))
 
@@ -21,7 +21,7 @@ class Sampler(threading.Thread):
         self._rows: list[tuple[CpuCounters | None, list[GpuSample]]] = []
 
     def run(self) -> None:
-        pause = _PAUSE_SECONDS
+        pause = _GPU_PAUSE_SECONDS if self._gpus else _CPU_PAUSE_SECONDS
         while True:
             self._rows.append((_cpu_throttling(), [gpu.sample() for gpu in self._gpus]))
             if len(self._rows) > _MOST_SAMPLES:

@@ -8,7 +8,7 @@ import threading
 from pathlib import Path
 
 _MOST_BYTES = 64 << 20
-_KINETO_CHATTER = re.compile(rb"^((STAGE|USDT):\d{4}-|\[W.*Memory block of unknown size).*(\n|\Z)", re.MULTILINE)
+_KINETO_CHATTER = re.compile(rb"^((STAGE|USDT):\d{4}-|.*\[W.*Memory block of unknown size).*(\n|\Z)", re.MULTILINE)
 
 
 class Log(threading.Thread):

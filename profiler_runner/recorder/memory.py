@@ -1,7 +1,9 @@
 """How much memory this process has, may have, and keeps between steps."""
 
 import contextlib
+import ctypes
 import gc
+import math
 import os
 import weakref
 from collections.abc import Iterable
@@ -25,6 +27,39 @@ def host_mib() -> float:
     except OSError:
         return peak_memory_mib(torch.device("cpu"))
     return (resident - shared) * _PAGE_BYTES / 2**20
+
+
+class _HeapInfo(ctypes.Structure):
+    """glibc's struct mallinfo2."""
+
+    _fields_ = [
+        (name, ctypes.c_size_t)
+        for name in (
+            "arena",
+            "ordblks",
+            "smblks",
+            "hblks",
+            "hblkhd",
+            "usmblks",
+            "fsmblks",
+            "uordblks",
+            "fordblks",
+            "keepcost",
+        )
+    ]
+
+
+_heap_info = getattr(ctypes.CDLL(None), "mallinfo2", None)
+if _heap_info:
+    _heap_info.restype = _HeapInfo
+
+
+def heap_mib() -> float:
+    """What malloc has handed out. Unlike resident memory, it does not swing with the gaps between tensors."""
+    if not _heap_info:
+        return math.nan
+    info = _heap_info()
+    return float(info.hblkhd + info.uordblks) / 2**20
 
 
 def host_limit_mib() -> float:

@@ -40,6 +40,7 @@ class Account:
     usual_step: float
     mean_step: float
     recompiling_share: float | None
+    loader_wait: float
 
 
 def account_for(steps: Steps, samples: Samples) -> Account:
@@ -57,7 +58,11 @@ def account_for(steps: Steps, samples: Samples) -> Account:
     for stall in stalls:
         stall.share /= mean
     shown = sorted((stall for stall in stalls if stall.share >= _SMALLEST_SHARE), key=lambda stall: -stall.share)
-    return Account(shown[:_MOST_STALLS], float(stalled.sum()), usual, mean, recompiling / mean or None)
+    # The batches that an evaluation waits for are part of that stall.
+    is_plain = ~steps.is_traced
+    is_plain[[step for tally in tallies if tally.activity != "Loading" for step in tally.by_step]] = False
+    wait = float(steps.rows["loader_seconds"][is_plain].mean()) if is_plain.any() else 0.0
+    return Account(shown[:_MOST_STALLS], float(stalled.sum()), usual, mean, recompiling / mean or None, wait)
 
 
 def _is_gross(steps: Steps, step: int) -> bool:

@@ -25,12 +25,13 @@ def read_rows(output: NodeOutput, recording: Recording) -> Rows:
     path = output.scratch.step_log(recording.worker)
     count = min(path.stat().st_size // ROW.itemsize, MOST_STEPS) if output.is_own(path) else 0
     rows = np.fromfile(path, ROW, count) if count else np.empty(0, ROW)
-    is_valid = np.ones(count, bool)
+    rows = rows[rows["ended_at"] != 0]  # The room for steps that never came.
+    is_valid = np.ones(len(rows), bool)
     for name in StepRow._fields:
         is_valid &= (rows[name] >= 0) & (rows[name] < 1e12) | (np.isnan(rows[name]) & name.endswith("_mib"))
     if not is_valid.all():
         recording.notes.append(f"{np.count_nonzero(~is_valid)} of {recording.worker}'s steps are not valid.")
-    if count == MOST_STEPS:
+    if len(rows) == MOST_STEPS:
         recording.notes.append(f"Only the first {MOST_STEPS:,} steps were timed.")
     valid: Rows = rows[is_valid]
     return valid

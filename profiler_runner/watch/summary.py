@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from modelprofile.api.report import BenchmarkResult
-from modelprofile.api.watch import STACKS_FILE, RankSpots, Watch, WatchedSteps
+from modelprofile.api.watch import STACKS_FILE, LoaderWait, RankSpots, Watch, WatchedSteps
 
 from ..node_output import NodeOutput, Recording
 from ..recorder.benchmark import Timings
@@ -66,6 +66,12 @@ class WatchedProcess:
             if totals := self.untraced(samples):
                 yield f"{self.recording.worker}{name}", totals
 
+    def loader_wait(self) -> LoaderWait | None:
+        if not self.account or not self.rows["loaded_samples"].any():
+            return None
+        wait_ms, has_workers = 1000 * self.account.loader_wait, bool(self.recording.loader_pids)
+        return LoaderWait(rank=self.recording.rank, wait_ms=wait_ms, has_workers=has_workers)
+
     def spots(self) -> RankSpots:
         usual = [each for each in self.untraced(self.samples, usual_only=True) if not is_compiling(each[0])]
         loading = [*self.untraced(self.samples), *self.untraced(self.loader_samples)]
@@ -103,6 +109,9 @@ def summarise_watch(processes: list[WatchedProcess], batch_size: int | None) -> 
         watch.holder = grower.recording.holder
     if lead.steps and lead.account:
         watch.steps = _describe_steps(lead, lead.steps, lead.account, batch_size)
+        watch.loader = max(
+            filter(None, (each.loader_wait() for each in processes)), key=lambda it: it.wait_ms, default=None
+        )
         for each in processes:
             _add_benchmark(each, batch_size, lead)
     return watch
@@ -183,6 +192,7 @@ def _peak_mib(process: WatchedProcess) -> float | None:
     if process.recording.gpu_limit_mib:
         return float(np.fmax.reduce(rows["peak_mib"], initial=0)) or None
     # On a CPU the trace takes memory of its own, so of the time after it only what grows is added.
-    later = rows["host_mib"][np.isfinite(rows["host_mib"]) & ~is_early]
+    column = rows["heap_mib" if np.isfinite(rows["heap_mib"]).any() else "host_mib"]
+    later = column[np.isfinite(column) & ~is_early]
     grown = float(later.max() - later[0]) if len(later) else 0.0
     return float(np.fmax.reduce(rows["peak_mib"][is_early], initial=0)) + grown or None

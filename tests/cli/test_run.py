@@ -38,7 +38,8 @@ def test_arenas_config_gives_a_whole_results_folder(tmp_path):
     assert (report["formatVersion"], report["findings"], worker["gpuBusyUs"], len(worker["steps"])) == (1, [], None, 5)
     assert next(row["calls"] for row in worker["operators"] if row["name"] == "aten::conv2d") == 5 * 20
     latency = report["benchmark"]["latencyMs"]
-    assert latency["min"] <= latency["p50"] <= latency["p90"] <= latency["p99"] <= latency["max"]
+    assert latency["min"] <= latency["p50"] <= latency["p90"] <= latency["max"]
+    assert report["environment"]["peaks"]["float32Tflops"] and worker["roofline"]["floorUs"]
     assert analyze(results) == report
 
 

@@ -71,3 +71,23 @@ def test_a_cpu_limit_that_holds_the_model_back_is_found(here):
     for name, cpus in (("held", 0.4), ("free", 4)):
         here.run(name, "spinning", benchmark={"durationSeconds": 1.5}, pod={"resources": {"limits": {"cpu": cpus}}})
     assert [finding_ids(here.report(here.succeeded(name))) for name in ("held", "free")] == [["CpuThrottled"], []]
+
+
+def test_stacks_are_sampled_in_a_restricted_pod_under_any_user(here):
+    script = {"command": ["python3", "/code/faults.py", "checkpoints"]}
+    here.run("p", script=script, benchmark={"durationSeconds": 3}, pod=ONE_THREAD | {"runAsUser": 4321})
+    status = here.succeeded("p")
+    assert status["summary"]["bottleneck"] == "PeriodicStall" and "in save_checkpoint" in status["message"]
+
+
+def test_a_hang_across_nodes_frees_both_and_work_on_one_is_none(here):
+    for name in ("skipped_collective", "long_pauses"):
+        script = {"command": ["python3", "/code/faults.py", name], "hangSeconds": 2}
+        here.run(name.replace("_", "-"), script=script, nodes=2, pod=ONE_THREAD)
+        status = here.finished(name.replace("_", "-"))
+        wait_for(lambda: not here.holding_pods(), "both pods to end")
+        if name == "skipped_collective":
+            assert status["reason"] == "Hung" and "rank 0 is in all_reduce" in status["message"], status["message"]
+            assert "rank 1 is in backward" in status["message"]
+        else:
+            assert status["phase"] == "Succeeded", status["message"]

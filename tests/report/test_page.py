@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from modelprofile.api.hardware import Gpu, GpuSample, Hardware, ProcessUse
 from modelprofile.api.report import Report
 from modelprofile.report.page import render_page
-from tests.commands import ROOT, modelprofile, only_run
+from tests.commands import ROOT, WORKLOADS, modelprofile, only_run, run
 from tests.reports import report_of
 from tests.trace_builder import H100, TENSOR_GEMM, rank_of, steps_of, training_step
 
@@ -108,3 +108,18 @@ def test_a_large_job_shows_its_spread_and_a_few_ranks(page, tmp_path):
     spread = page.locator("section", has_text="20 ranks")
     expect(spread.locator("tr", has_text="Communication").locator("td").nth(2)).to_have_text("7")
     expect(spread.locator(".scatterlayer .trace").first.locator(".point")).to_have_count(20)
+
+
+def test_a_scripts_run_is_plotted_and_its_flame_graph_zooms(page, tmp_path):
+    script = {"command": ["python", str(WORKLOADS / "faults.py"), "checkpoints"]}
+    run(tmp_path, script=script, benchmark={"durationSeconds": 2})
+    page.goto((only_run(tmp_path / "results") / "report.html").as_uri())
+    expect(page.locator("section").first).to_contain_text("cannot be ruled out")
+    whole_run = page.locator("section", has_text="The whole run")
+    expect(whole_run).to_contain_text("Saving checkpoints in save_checkpoint")
+    expect(whole_run.locator(".js-plotly-plot")).to_have_count(2)
+    expect(page.locator("section", has_text="At the peak on CPU")).to_contain_text("Gradients")
+    bar = page.locator(".flame button", has_text="save_checkpoint")
+    before = bar.bounding_box()["width"]
+    bar.click()
+    assert before < bar.bounding_box()["width"] == pytest.approx(page.locator(".flame").bounding_box()["width"], abs=1)

@@ -3,7 +3,6 @@
 import pytest
 
 from profiler_runner.recorder import benchmark
-from profiler_runner.recorder.contract import Benchmark
 
 
 @pytest.fixture
@@ -16,7 +15,7 @@ def measure(monkeypatch):
             now[0] += seconds_of_call(calls[0])
 
         monkeypatch.setattr(benchmark, "perf_counter", lambda: now[0])
-        timings, warmup_calls = benchmark.measure(call, Benchmark(requests=requests))
+        timings, warmup_calls = benchmark.measure(call, *((requests, 0) if requests else (6, 3)))
         return timings.describe(8, warmup_calls)
 
     return measure
@@ -38,3 +37,11 @@ def test_percentiles_interpolate_as_numpy_does(measure):
     assert [getattr(latency, name) for name in ("min", "p50", "p99", "max", "mean")] == pytest.approx(
         [1, 50.5, 99.01, 100, 50.5]
     )
+
+
+@pytest.mark.parametrize(
+    ("calls", "given"), [(9, []), (10, ["p90"]), (99, ["p90", "p95"]), (100, ["p90", "p95", "p99"])]
+)
+def test_a_percentile_needs_enough_calls(measure, calls, given):
+    latency = measure(lambda call: 0.01, requests=calls).latency_ms
+    assert [name for name in ("p90", "p95", "p99") if getattr(latency, name)] == given

@@ -115,6 +115,11 @@ def test_throughput_of_concurrent_callers_is_measured(tmp_path):
     assert benchmark["calls"] == 42 and one_caller < benchmark["throughput"] <= 4 * one_caller
 
 
+def test_given_peaks_replace_the_measured_ones(tmp_path):
+    roofline = run(tmp_path, model=factory("linear"), peaks={"float32Tflops": 123})["workers"][0]["roofline"]
+    assert roofline["peaks"]["float32Tflops"] == 123 and roofline["peaks"]["memoryGbPerSecond"] > 0
+
+
 def test_precision_changes_what_operators_get(tmp_path):
     shapes = run(tmp_path, model=factory("linear") | {"precision": "bfloat16"})["workers"][0]["operatorsByShape"]
     assert next(row["shapes"] for row in shapes if row["name"] == "aten::linear").startswith("BFloat16[4, 16]")

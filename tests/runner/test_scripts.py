@@ -25,6 +25,7 @@ def test_steps_are_optimizer_steps(tmp_path):
     assert ([step["step"] for step in worker["steps"]], calls(worker, "aten::linear")) == ([2, 3, 6, 7], 4 * 3)
     assert benchmark["calls"] == 10 and benchmark["latencyMs"]["min"] >= 15
     assert benchmark["throughput"] == pytest.approx(12_000 / benchmark["latencyMs"]["mean"])
+    assert report["environment"]["peaks"]["float32Tflops"] > 0
     assert report["environment"]["counted"] == "SGD (68 weights)" and "Traceback" not in log(tmp_path)
 
 
@@ -81,7 +82,7 @@ def test_without_an_optimizer_steps_are_forward_calls_and_loader_workers_are_no_
     (worker,) = report["workers"]
     assert report["environment"]["stepSource"] == "Forward"
     assert (len(worker["steps"]), calls(worker, "aten::linear"), calls(worker, "aten::mse_loss")) == (3, 6, 3)
-    assert "throughput" not in report["benchmark"]
+    assert (report["benchmark"]["batchSize"], report["watch"]["steps"]["batchSizeSource"]) == (1, "DataLoader")
 
 
 def test_a_model_that_threads_share_is_traced_on_one_of_them(tmp_path):

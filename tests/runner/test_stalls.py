@@ -25,15 +25,15 @@ PLOT = (place("<module>", 9), place("plot_losses", 30))
 
 
 def watch(count, extra=lambda step: [], usual=lambda step: 0.01, memory=lambda step: 100, compiling=lambda step: 0):
-    """`extra` gives a step's further stacks with their seconds. They are sampled at random, 25 times a second."""
+    """`extra` gives a step's further stacks with their seconds. They are sampled at random, 10 times a second."""
     rows, stretches, now = [], [], 1000.0
     for step in range(1, count + 1):
         began = now
         for stack, seconds in [*extra(step), (WORK, usual(step) + compiling(step))]:
             stretches.append((now := now + seconds, stack))
         phase = Phase.WARM_UP if step < 3 else Phase.TIMED
-        rows.append(StepRow(now - began, now, phase, compiling(step), 0, 0, 1, 0, memory(step), math.nan, math.nan))
-    gaps = np.random.default_rng(0).exponential(0.04, int(30 * (now - 1000)))
+        rows.append(StepRow(now - began, now, phase, compiling(step), 0, 0, 0, 1, 0, *[memory(step)] * 2, math.nan, 0))
+    gaps = np.random.default_rng(0).exponential(0.1, int(12 * (now - 1000)))
     times = [time for time in (1000 + np.cumsum(gaps)).tolist() if time < now]
     stacks = list(dict.fromkeys(stack for _, stack in stretches))
     places = list(dict.fromkeys(each for stack in stacks for each in stack))
@@ -41,7 +41,7 @@ def watch(count, extra=lambda step: [], usual=lambda step: 0.01, memory=lambda s
         places=places,
         stacks=[[places.index(each) for each in stack] for stack in stacks],
         times=times,
-        seconds=[0.04] * len(times),
+        seconds=[0.1] * len(times),
         stack_numbers=[stacks.index(stretches[at][1]) for at in np.searchsorted([end for end, _ in stretches], times)],
     )
     return Steps(np.array(list(map(tuple, rows)), ROW), on_gpu=False), Samples(stored)
@@ -119,6 +119,16 @@ def test_growth_must_go_on(memory, grows):
     assert [(round(each.bytes_a_step / 2**20, 1), round(each.steps_to_limit, -2)) for each in found] == [
         (1, 4000)
     ] * grows
+
+
+def test_resident_memory_that_wanders_is_no_growth():
+    class Recording:
+        rank, gpu_limit_mib, host_limit_mib = 0, None, 5100
+
+    for seed in range(50):
+        steps, _ = watch(150)
+        steps.rows["host_mib"] = 1000 + np.random.default_rng(seed).normal(2, 30, len(steps)).cumsum()
+        assert find_growth(steps, Recording) == []
 
 
 def test_the_series_and_the_flame_graph_stay_small():

@@ -134,3 +134,24 @@ def test_what_holds_memory_at_the_peak(tmp_path):
     peak = report["workers"][0]["memory"][0]["atPeak"]
     assert weights <= peak["gradientsBytes"] < 1.3 * weights and peak["activationsBytes"] >= 128 * 1024 * 4
     assert peak["largest"][0] == {"operator": "AddmmBackward0", "bytes": 4 << 20, "count": 1}
+
+
+def test_passes_inside_an_optimizers_closure_are_not_its_scratch(tmp_path):
+    report = profile(tmp_path, "closure", seconds=0.2)
+    peak = report["workers"][0]["memory"][0]["atPeak"]
+    assert peak["optimizerBytes"] == 0 and peak["activationsBytes"] >= 256 * 4096 * 4
+    assert report["residentMemory"]["gradientsBytes"] == report["residentMemory"]["weightsBytes"]
+
+
+def test_where_stacks_cannot_be_sampled_the_run_says_so_and_goes_on(tmp_path):
+    # The script takes the sampler away, as a sandbox that forbids it would.
+    command = f'chmod a-x "${{PYTHONPATH%%:*}}/py-spy"; exec python {SCRIPT} checkpoints'
+    report = run(tmp_path, script={"command": ["sh", "-c", command]}, benchmark={"durationSeconds": 2.5})
+    assert "stacks could not be sampled" in " ".join(report["notes"]) and report["watch"]["flames"] == []
+    assert "every 20 steps" in findings(report)["PeriodicStall"]["evidence"]
+
+
+def test_a_run_that_was_not_accounted_for_is_not_called_healthy(tmp_path):
+    run(tmp_path, script={"command": ["python", str(WORKLOADS / "scripts.py"), "training", "steps=8"]})
+    page = (only_run(tmp_path / "results") / "report.html").read_text()
+    assert '"verdict": "Inconclusive"' in page and "No bottleneck" not in page

@@ -101,6 +101,13 @@ def slow_workers(cured):
         pass
 
 
+def closure(cured):
+    model = torch.nn.Sequential(torch.nn.Linear(8, 4096), torch.nn.ReLU(), torch.nn.Linear(4096, 1))
+    optimizer = torch.optim.SGD(model.parameters(), lr=0)
+    while True:
+        optimizer.step(lambda: model(torch.randn(256, 8)).sum().backward())
+
+
 def crowded(cured):
     """Shares one core with two busy neighbours."""
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])

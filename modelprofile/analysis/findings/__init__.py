@@ -28,9 +28,9 @@ _ACROSS_RANKS: tuple[Callable[[list[Case]], Finding | None], ...] = (
     ranks.idle_gpus,
 )
 _WITHOUT_TRACES: tuple[Callable[[Report], Finding | None], ...] = (
+    loader.untraced_input_bound,
     loader.untraced_loader_restart,
     run.periodic_stall,
-    run.loader_stalls,
     run.recompiling,
     run.memory_growth,
     run.padding_waste,
@@ -54,8 +54,6 @@ def diagnose(jobs: list[list[Examined]], report: Report) -> tuple[list[Finding],
         for finding in findings:
             finding.step_share = finding.step_share and finding.step_share * steps.usual_step_ms / steps.mean_step_ms
     findings += filter(None, (untraced(report) for untraced in _WITHOUT_TRACES))
-    # The trace and the untraced steps may both have seen a fault.
-    findings = list({each.id: each for each in sorted(findings, key=lambda each: each.step_share or 0)}.values())
     # A results folder holds its traces as repaired, so only its report still knows of the damage.
     findings += [finding for finding in report.findings if finding.id == "TraceDamaged"]
     in_doubt = not all(case.worker.is_complete for case in cases)

@@ -11,30 +11,45 @@ _RESTART_FIX = "Keep the workers between epochs: DataLoader(..., persistent_work
 
 def input_bound(case: Case) -> Finding | None:
     waited = case.worker.breakdown.data_loader_us - case.symptoms.restarts.loader_us
-    if case.share(waited) < WORTH_FIXING:
+    if case.share(waited) < WORTH_FIXING or (case.report.watch and case.report.watch.loader):
         return None
-    if case.symptoms.loader_has_workers:
-        how, fix = f"its workers do not keep up.{where_batches_are_made(case.report, case.worker.rank)}", WORKERS_FIX
-    else:
-        where = where_batches_are_made(case.report, case.worker.rank) or case.where(case.symptoms.loader_culprit)
-        how = f"it loads in the main process.{where}"
-        pinned = "" if case.worker.gpu_busy_us is None else ", pin_memory=True"
-        fix = (
-            "Make each sample cheaper to load, or load in parallel, with a CPU for each worker: "
-            f"DataLoader(..., num_workers=4, persistent_workers=True{pinned})."
-        )
-    return case.finding("InputBound", waited, f"Waiting for the DataLoader takes {case.per_step(waited)}; {how}", fix)
+    has_workers = case.symptoms.loader_has_workers
+    how, fix = _how_it_loads(has_workers, on_gpu=case.worker.gpu_busy_us is not None)
+    where = "" if has_workers else case.where(case.symptoms.loader_culprit)
+    evidence = f"Waiting for the DataLoader takes {case.per_step(waited)}; {how}.{where}"
+    return case.finding("InputBound", waited, evidence, fix)
 
 
-def where_batches_are_made(report: Report, rank: int) -> str:
-    """A sentence that follows the evidence."""
-    spots = report.watch.spots_of(rank) if report.watch else None
-    if not spots or not spots.loading or spots.loading.share < 2 * WORTH_FIXING:
-        return ""
-    return f" {spots.loading.share:.0%} of the time that making a batch takes is in {spots.loading.place}."
+def untraced_input_bound(report: Report) -> Finding | None:
+    """Workers fill their queue while a profiler starts, so the traced steps may not wait at all."""
+    if not report.watch or not (loader := report.watch.loader) or not (steps := report.watch.steps):
+        return None
+    # While the host waits, a GPU may still be working.
+    busy_ms = max((gpu.busy_us / (len(it.steps) or 1) / 1000 for it in report.workers for gpu in it.devices), default=0)
+    waited_ms = min(loader.wait_ms, steps.mean_step_ms - busy_ms) - _restart_share(report) * steps.mean_step_ms
+    if (share := waited_ms / steps.mean_step_ms) < WORTH_FIXING:
+        return None
+    how, fix = _how_it_loads(loader.has_workers, on_gpu=bool(report.environment and report.environment.gpus))
+    waited, step = duration(1000 * waited_ms), duration(1000 * steps.mean_step_ms)
+    evidence = f"Waiting for the DataLoader takes {waited} of a {step} step; {how}."
+    if (spots := report.watch.spots_of(loader.rank)) and spots.loading and spots.loading.share >= 2 * WORTH_FIXING:
+        evidence += f" {spots.loading.share:.0%} of the time that making a batch takes is in {spots.loading.place}."
+    return Finding(
+        id="InputBound", step_share=share, confidence="High", evidence=evidence, fix=fix, ranks=[loader.rank]
+    )
 
 
-def restart_share(report: Report) -> float:
+def _how_it_loads(has_workers: bool, on_gpu: bool) -> tuple[str, str]:
+    """And the fix."""
+    if has_workers:
+        return "its workers do not keep up", WORKERS_FIX
+    return "it loads in the main process", (
+        "Make each sample cheaper to load, or load in parallel, with a CPU for each worker: "
+        f"DataLoader(..., num_workers=4, persistent_workers=True{', pin_memory=True' if on_gpu else ''})."
+    )
+
+
+def _restart_share(report: Report) -> float:
     """Of the untraced time, as far as it was seen."""
     if not report.benchmark or not (starts := _loader_starts(report)):
         return 0.0
@@ -56,7 +71,7 @@ def untraced_loader_restart(report: Report) -> Finding | None:
         return None
     steps, step_ms = report.benchmark.calls, report.benchmark.latency_ms.mean
     if starts.repeats:
-        share = restart_share(report)
+        share = _restart_share(report)
         seen = f"seen {counted(starts.repeats, 'time')} in {steps} untraced steps"
     elif starts.batches_per_epoch:
         share = starts.stall_ms / (starts.stall_ms + starts.batches_per_epoch * step_ms)

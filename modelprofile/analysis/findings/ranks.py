@@ -20,6 +20,9 @@ def straggler(cases: list[Case]) -> Finding | None:
     waiting = others[len(others) // 2]
     # Waiting that is hidden behind compute costs nothing.
     waited = min((communicating(waiting) - communicating(late)) * waiting.step_count, _exposed_us(waiting))
+    if waiting.worker.gpu_busy_us is None and (untraced := waiting.report.untraced_step_us):
+        # On a CPU, tracing slows the ranks' own arithmetic, and not all alike.
+        waited -= max(0, waiting.worker.elapsed_us - untraced * waiting.step_count)
     if not communicating(late) or waiting.share(waited) < WORTH_FIXING:
         return None
     # Ranks that are about as late as each other take turns at being last.

@@ -4,7 +4,7 @@ from ...api.report import Confidence, Finding, Report
 from ...api.watch import Activity, Compiling, Stall
 from ..wording import counted, duration, memory_size
 from .case import WORTH_FIXING
-from .loader import WORKERS_FIX, restart_share, where_batches_are_made
+from .loader import WORKERS_FIX
 
 _WORTH_NAMING = 0.03
 _MUCH_PADDING = 0.5
@@ -53,23 +53,6 @@ def periodic_stall(report: Report) -> Finding | None:
             [*map(describe_stall, stalls), f"A usual step takes {duration(steps.usual_step_ms * 1000)}."]
         ),
         fix=" ".join(dict.fromkeys(fixes)),
-        ranks=[steps.rank],
-    )
-
-
-def loader_stalls(report: Report) -> Finding | None:
-    """With several workers, batches come in bursts, and only some steps wait."""
-    steps = report.watched_steps
-    stalls = [each for each in steps.stalls if each.activity == "Loading" and each.every_steps] if steps else []
-    share = sum(each.share for each in stalls) - restart_share(report)
-    if not steps or share < WORTH_FIXING:
-        return None
-    return Finding(
-        id="InputBound",
-        step_share=share,
-        confidence=_confidence(stalls[0]),
-        evidence=describe_stall(stalls[0]) + where_batches_are_made(report, steps.rank),
-        fix=WORKERS_FIX,
         ranks=[steps.rank],
     )
 

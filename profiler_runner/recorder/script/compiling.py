@@ -21,7 +21,7 @@ class CompileWatcher:
     def end_step(self, is_timed: bool) -> float:
         """Seconds of compiling since the last call."""
         utils = sys.modules.get("torch._dynamo.utils")
-        metrics = getattr(utils, "_compilation_metrics", None)
+        metrics = utils and getattr(utils, "_compilation_metrics", None)
         if not metrics or metrics[-1] is self._last_seen:
             return 0.0
         entries = list(metrics)

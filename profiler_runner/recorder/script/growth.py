@@ -18,6 +18,7 @@ from .wording import here, places
 _RISES_TO_LOOK = 5
 _LOOK_AGAIN_SECONDS = 1.0
 _MOST_ATTRIBUTES = 200
+_FEWEST_ENTRIES = 10
 _LONGEST_CHAIN = 10_000
 
 
@@ -47,7 +48,7 @@ class GrowthWatcher:
             has_graph = tensor.grad_fn is not None
             # What a graph holds is not known, but it is usually all of a step's activations.
             grown = (length - before.get(key, length)) * (1 << 20 if has_graph else 1 + tensor.nbytes)
-            if grown > most:
+            if grown > most and length >= _FEWEST_ENTRIES:
                 most, self.holder = grown, Holder(name, _where_it_grows(name, place), length, has_graph)
 
 
@@ -58,6 +59,10 @@ def _variables() -> Iterator[tuple[int, str, Any, Place]]:
             if place.origin == "User":
                 for name, value in {**frame.f_globals, **frame.f_locals}.items():
                     yield from _with_attributes(name, value, place, depth=2)
+            elif place.origin == "Library":  # A framework such as Lightning has the user's module.
+                for value in list(frame.f_locals.values()):
+                    if issubclass(type(value), torch.nn.Module) and _defined_at(value).origin == "User":
+                        yield from _with_attributes("self", value, place, depth=1)
 
 
 def _with_attributes(name: str, value: Any, place: Place, depth: int) -> Iterator[tuple[int, str, Any, Place]]:
@@ -70,11 +75,14 @@ def _with_attributes(name: str, value: Any, place: Place, depth: int) -> Iterato
     else:
         own = object.__getattribute__(value, "__dict__") if type(value).__dictoffset__ else {}
         parts = {f"{name}.{key}": part for key, part in itertools.islice(own.items(), _MOST_ATTRIBUTES)}
-        module = sys.modules.get(type(value).__module__)
-        defined = here(type(value).__name__, getattr(module, "__file__", None) or "<frozen>", 0)
-        place = defined if defined.origin == "User" else place
+        place = defined if (defined := _defined_at(value)).origin == "User" else place
     for part_name, part in parts.items():
         yield from _with_attributes(part_name, part, place, depth - 1)
+
+
+def _defined_at(value: Any) -> Place:
+    module = sys.modules.get(type(value).__module__)
+    return here(type(value).__name__, getattr(module, "__file__", None) or "<frozen>", 1)
 
 
 def _measure(value: Any) -> tuple[int, torch.Tensor | None]:

@@ -28,7 +28,7 @@ _NO_STEPS = (
 
 
 class ScriptKind(Kind):
-    poll_seconds = 0.25
+    poll_seconds = 0.5
     timeout_remedy = f"{Kind.timeout_remedy} Steps inside a CUDA graph are not seen: set script.steps to Window."
 
     def __init__(self, scratch: Scratch, plan: Plan, log: Log) -> None:

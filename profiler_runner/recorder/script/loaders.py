@@ -55,15 +55,16 @@ class LoaderWatcher:
         next_batch = BatchIterator.__next__
 
         @self._tracker.guarded
-        def count(iterator: BatchIterator, batch: object) -> None:
+        def count(iterator: BatchIterator, batch: object, seconds: float) -> None:
             size = getattr(iterator._index_sampler, "batch_size", None)
-            self._contents.add_batch(batch, size if isinstance(size, int) else None, iterator._collate_fn)
+            self._contents.add_batch(batch, size if isinstance(size, int) else None, iterator._collate_fn, seconds)
 
         @functools.wraps(next_batch)
         @never_compiled
         def counted_next_batch(iterator: BatchIterator) -> Any:
+            began = time.perf_counter()
             batch = next_batch(iterator)
-            count(iterator, batch)
+            count(iterator, batch, time.perf_counter() - began)
             return batch
 
         BatchIterator.__next__ = counted_next_batch  # type: ignore[method-assign, assignment]

@@ -147,11 +147,11 @@ class ModuleWatcher:
         self._unwrap = unwrap
 
     def _call_began(self) -> None:
-        if self._tracker.source == "Forward" and not is_in_backward():
+        if self._stages.is_tracing and self._tracker.source == "Forward" and not is_in_backward():
             self._stages.call_began()
 
     def _call_ended(self, module: Module) -> None:
-        if not self._is_wanted():
+        if self._tracker.source == "Optimizer" or (self._is_new and not self._is_wanted()):
             self._unwrap()
             return
         if is_in_backward():  # Activation checkpointing repeats the call there.

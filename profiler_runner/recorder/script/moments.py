@@ -5,7 +5,10 @@ import traceback
 
 import torch
 
+from .imports import never_compiled
 
+
+@never_compiled
 def is_in_backward() -> bool:
     """The autograd engine swaps the thread's state back when it ends, and with it frees or revives a profiler."""
     return bool(torch._C._current_graph_task_id() != -1)

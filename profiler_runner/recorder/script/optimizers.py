@@ -1,6 +1,7 @@
 """Ends a step with each step of the script's optimizer. Nothing is put on its own objects, which it may pickle."""
 
 import functools
+import os
 import threading
 import time
 import weakref
@@ -30,10 +31,14 @@ class _Nesting(threading.local):
 class OptimizerWatcher:
     def __init__(self, tracker: Tracker, stages: Stages, contents: Contents) -> None:
         self._tracker, self._stages, self._contents = tracker, stages, contents
-        self._has_optimizer = self._is_step_due = False
-        self._counted: Callable[[], Optimizer | None] = lambda: None
-        self._counted_at = 0.0
+        self._has_optimizer, self._resting_since = False, 0.0
         self._steps_of_others: Counter[int] = Counter()
+        self._start_afresh()
+        os.register_at_fork(after_in_child=self._start_afresh)
+
+    def _start_afresh(self) -> None:
+        self._counted: Callable[[], Optimizer | None] = lambda: None
+        self._is_new, self._is_step_due = True, False
 
     @property
     def has_optimizer(self) -> bool:
@@ -42,7 +47,7 @@ class OptimizerWatcher:
     def install(self) -> None:
         """torch's own step hooks run inside the optimizer's profiler label, so this wraps the wrapper that adds it."""
         add_hooks, run_backward = Optimizer.profile_hook_step, torch.autograd._engine_run_backward  # type: ignore[attr-defined]
-        stepped, backward_ended = self._tracker.guarded(self._stepped), self._tracker.guarded(self._backward_ended)
+        stepped, end_step = self._tracker.guarded(self._stepped), self._tracker.guarded(self._end_step)
         nesting = _Nesting()
 
         def add_hooks_and_ours(step: Callable[..., Any]) -> Callable[..., Any]:
@@ -68,8 +73,11 @@ class OptimizerWatcher:
         @never_compiled
         def run_backward_and_count(*arguments: Any, **options: Any) -> Any:
             result = run_backward(*arguments, **options)
-            if not torch.compiler.is_compiling():
-                backward_ended(options.get("accumulate_grad", False))
+            if not torch.compiler.is_compiling() and not is_in_backward():
+                if options.get("accumulate_grad"):
+                    self._contents.add_backward_pass()
+                if self._is_step_due:
+                    end_step()
             return result
 
         Optimizer.profile_hook_step = staticmethod(add_hooks_and_ours)  # type: ignore[method-assign, assignment]
@@ -77,33 +85,31 @@ class OptimizerWatcher:
 
     def _stepped(self, optimizer: Optimizer) -> None:
         counted = self._counted()
-        if counted is not optimizer and counted is not None and not self._has_replaced_counted(optimizer):
-            if not is_in_backward():  # There it is one of the optimizers that each have a single weight.
-                self._contents.add_optimizer_step(optimizer)
-            return
-        self._counted, self._counted_at = weakref.ref(optimizer), time.monotonic()
-        self._steps_of_others.clear()
-        # One that the script makes anew, for each epoch say, carries on where the last left off.
-        self._is_new = counted not in (None, optimizer) or self._tracker.source not in ("Optimizer", "OwnProfiler")
-        self._is_step_due = True
-        self._end_step_if_due()
+        if counted is not optimizer:
+            if counted is not None and not self._has_replaced_counted(optimizer):
+                if not is_in_backward():  # There it is one of the optimizers that each have a single weight.
+                    self._contents.add_optimizer_step(optimizer)
+                return
+            # One that the script makes anew, for each epoch say, carries on where the last left off.
+            self._counted, self._is_new = weakref.ref(optimizer), self._is_new or counted is not None
+        if self._steps_of_others:
+            self._steps_of_others.clear()
+        # An optimizer may step in a hook of the backward pass; the script's step then ends with that pass.
+        self._is_step_due = is_in_backward()
+        if not self._is_step_due:
+            self._end_step()
 
-    def _backward_ended(self, is_training: bool) -> None:
-        if is_training and not is_in_backward():
-            self._contents.add_backward_pass()
-        self._end_step_if_due()
-
-    def _end_step_if_due(self) -> None:
-        """An optimizer may step in a hook of the backward pass; the script's step then ends with that pass."""
-        if not self._is_step_due or is_in_backward():
-            return
+    def _end_step(self) -> None:
         self._is_step_due = False
         if not self._is_new:
             self._stages.step_ended()
         elif (optimizer := self._counted()) and not is_compiling():
+            self._is_new = False
             self._stages.count("Optimizer", describe_optimizer(optimizer), weights_of(optimizer))
 
     def _has_replaced_counted(self, optimizer: Optimizer) -> bool:
+        if not self._steps_of_others:
+            self._resting_since = time.monotonic()
         self._steps_of_others[id(optimizer)] += 1
         has_worked = self._steps_of_others[id(optimizer)] >= _RESTING_STEPS
-        return has_worked and time.monotonic() > self._counted_at + _RESTING_SECONDS
+        return has_worked and time.monotonic() > self._resting_since + _RESTING_SECONDS

@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 import traceback
+from collections.abc import Callable
 
 import torch
 import torch.distributed as distributed
@@ -18,7 +19,7 @@ from ..scratch import save
 from .tracker import Tracker
 from .wording import places
 
-_LONGEST_POLL_SECONDS = 1.0
+_LONGEST_POLL_SECONDS = 2.0
 # Above what threads use that only keep watch, and below the slowest real work. The first two are shares of the time.
 _THREAD_SHARE = 1e-4
 _FAMILY_SHARE = 0.05
@@ -31,23 +32,19 @@ class ProgressWatcher:
     Within one, neither CPU time nor output counts: waiting for a GPU spins, and other threads go on logging.
     """
 
-    def __init__(self, tracker: Tracker) -> None:
-        self._tracker, self._steps, self._pid = tracker, 0, 0
-        self._thread = threading.main_thread()
+    def __init__(self, tracker: Tracker, last_step: Callable[[], tuple[int, threading.Thread]]) -> None:
+        """`last_step` gives its number, and the thread that took it."""
+        self._tracker, self._last_step, self._pid = tracker, last_step, 0
+
+    @property
+    def _steps(self) -> int:
+        return self._last_step()[0]
 
     def start(self) -> None:
+        """Once in each process."""
         if self._pid != os.getpid() and not self._tracker.script.run_to_end:
-            self._pid, self._steps, self._thread = os.getpid(), 0, threading.main_thread()
+            self._pid = os.getpid()
             threading.Thread(target=self._watch, name="modelprofile", daemon=True).start()
-
-    def step_ended(self) -> None:
-        self._steps += 1
-        self._thread = threading.current_thread()
-
-    def restart(self) -> None:
-        self.start()
-        self._steps = 0
-        self.step_ended()
 
     def _watch(self) -> None:
         pause = min(_LONGEST_POLL_SECONDS, self._tracker.script.hang_seconds / 10)
@@ -60,7 +57,7 @@ class ProgressWatcher:
                     self._follow_standstill(steps, pause)
 
     def _follow_standstill(self, steps: int, pause: float) -> None:
-        thread = self._thread if self._thread.is_alive() else threading.main_thread()
+        thread = stepper if (stepper := self._last_step()[1]).is_alive() else threading.main_thread()
         stack = _stack(thread)
         time.sleep(pause)
         if (steps, stack) != (self._steps, _stack(thread)):

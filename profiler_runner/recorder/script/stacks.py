@@ -16,11 +16,12 @@ from ..processes import is_running
 from ..scratch import PROGRAM, Scratch, save
 
 SAMPLER = "py-spy"
-_RATE = 25
+# Each sample takes about half a millisecond of a core, which the script may have wanted.
+_RATE = 10
 # py-spy keeps all that it has seen until it ends, so it is started afresh this often.
 _STRETCH_SECONDS = 60
 _PATIENCE_SECONDS = 5
-_PIECE_SECONDS = 0.1
+_PIECE_SECONDS = 0.25
 _MOST_SAMPLES = 50_000
 _DEEPEST = 200
 _MOST_FAILURES = 3

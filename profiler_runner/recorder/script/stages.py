@@ -4,7 +4,6 @@ import itertools
 import os
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 
 import torch
@@ -15,12 +14,11 @@ from ..contract import Phase, StepSource
 from ..memory import ResidentTensors
 from .moments import is_capturing_graph
 from .observer import Observer
-from .step_log import StepLog
+from .step_log import GpuStepLog, StepLog
 from .step_tracing import CallTracing, CannotTrace, ThreadTracing, Tracing
 from .tracker import Tracker
 
 _WARMUP_STEPS = 2
-_RECENT_THREADS = 64
 
 
 class Stages:
@@ -59,7 +57,7 @@ class Stages:
 
     def step_ended(self) -> None:
         with self._lock:
-            if self._is_last_step or (self._run and not is_capturing_graph() and self._run.step_ended()):
+            if self._is_last_step or (self._run and self._run.step_ended()):
                 self._tracker.cancel()
                 self._tracker.finish()
 
@@ -90,8 +88,8 @@ class _Run:
     def __init__(self, tracker: Tracker, observer: Observer, patience: Callable[[], float]) -> None:
         self._tracker, self._observer, self._patience = tracker, observer, patience
         observer.restart()
-        self._log = StepLog(tracker.scratch.step_log(tracker.recording.worker), tracker.device)
-        self._threads: deque[threading.Thread] = deque(maxlen=_RECENT_THREADS)
+        path, self._on_gpu = tracker.scratch.step_log(tracker.recording.worker), tracker.device.type == "cuda"
+        self._log = GpuStepLog(path, tracker.device) if self._on_gpu else StepLog(path)
         self.tracing: Tracing | None = None
         self._phases = self._follow()
         self._phase: Phase | None = next(self._phases)
@@ -99,8 +97,9 @@ class _Run:
     def step_ended(self) -> bool:
         """Whether the last stage is over."""
         assert self._phase is not None
+        if self._on_gpu and is_capturing_graph():
+            return False
         self._log.add(self._observer.step_ended(self._phase))
-        self._threads.append(threading.current_thread())
         self._phase = next(self._phases, None)
         return self._phase is None
 
@@ -149,8 +148,7 @@ class _Run:
         self._log.restart_clock()
 
     def _choose_tracing(self) -> Tracing:
-        tracker = self._tracker
-        threads_last = self._threads[-1] is threading.main_thread() or all(each.is_alive() for each in self._threads)
+        tracker, threads_last = self._tracker, self._observer.threads_last()
         if not threads_last and tracker.source == "Optimizer":
             raise CannotTrace("each of its steps runs on a new thread, and a profiler sees only one")
         kind = ThreadTracing if threads_last else CallTracing
