@@ -116,7 +116,9 @@ def _profile(spec: Spec, name: str, output: Location, base: Path) -> tuple[Repor
         request = Request.for_spec(spec, profile=name, run=local_run_name(name), **here)
         try:
             prepare(request)
-            was_interrupted, recorded = _record(request), NodeOutput(request.scratch, 0)
+            _record(request)
+            recorded = NodeOutput(request.scratch, 0)
+            was_interrupted = bool(recorded.exit and recorded.exit.interrupted)
             if was_interrupted and not recorded.has_measurements():
                 raise KeyboardInterrupt
             note("Analysing")
@@ -126,8 +128,7 @@ def _profile(spec: Spec, name: str, output: Location, base: Path) -> tuple[Repor
     return report, output / folder, was_interrupted
 
 
-def _record(request: Request) -> bool:
-    """Whether it was interrupted."""
+def _record(request: Request) -> None:
     command = [sys.executable, str(request.scratch / RECORDER_PROGRAM)]
     with subprocess.Popen(command, stdout=sys.stderr, cwd=request.base) as recorder:
         try:
@@ -138,5 +139,5 @@ def _record(request: Request) -> bool:
             while recorder.returncode is None:
                 with contextlib.suppress(KeyboardInterrupt):
                     recorder.wait()
-            return True
-    return False
+            if not NodeOutput(request.scratch, 0).exit:  # It had not begun.
+                raise

@@ -95,7 +95,7 @@ def _check_limit(budget: Budget, summary: Summary, field: str) -> Judgement:
     measured, label, unit, is_upper = _LIMITS[field]
     limit, value = getattr(budget, field), getattr(summary, measured)
     if value is None:
-        remedy = " It needs 100 calls: raise benchmark.requests, or change runId." if "p99" in label else ""
+        remedy = " That needs 100 calls, which a new run would take: change runId." if "p99" in label else ""
         return Judgement(Reason.BUDGET_EXCEEDED, f"The budget limits {label}, which this run did not measure.{remedy}")
     within = value <= limit if is_upper else value >= limit
     relation = "within" if within else "over" if is_upper else "under"

@@ -11,6 +11,7 @@ from ..api.text import shorten
 
 HEALTHY = "Compute"
 _LEAST_TRACED_SHARE = 0.5
+_LONGEST_EXIT_SECONDS = 5
 
 
 def bottleneck(report: Report) -> str | None:
@@ -48,7 +49,11 @@ def _unaccounted(report: Report) -> str | None:
         return "no step was traced, so what a usual step spends its time on is not known."
     if sum(stall.share for stall in steps.stalls if not stall.every_steps) >= WORTH_FIXING:
         stall = next(stall for stall in steps.stalls if not stall.every_steps)
-        return f"{describe_stall(stall)} Watch for longer to see whether that repeats."
+        advice = "" if report.watch and report.watch.saw_the_end else " Watch for longer to see whether that repeats."
+        return describe_stall(stall) + advice
+    if steps.ending_seconds > max(_LONGEST_EXIT_SECONDS, steps.seconds / 2):
+        after = duration(steps.ending_seconds * 1e6)
+        return f"the steps show no fault, but {after} came after the last one. The flame graph shows on what."
     traced_ms = max(worker.elapsed_us / (len(worker.steps) or 1) for worker in report.workers) / 1000
     if traced_ms < _LEAST_TRACED_SHARE * steps.usual_step_ms:
         covered = traced_ms / steps.usual_step_ms

@@ -117,10 +117,10 @@ def warm_up(call: Call, agree: Agree = alone) -> int:
 
 def extent(plan: Plan) -> tuple[int, float]:
     """The fewest calls and seconds to time before tracing."""
+    for_p99 = 100 if plan.budget and plan.budget.max_latency_p99_ms else 0
     if plan.benchmark.requests:
-        return plan.benchmark.requests, 0.0
-    needs_p99 = plan.budget and plan.budget.max_latency_p99_ms
-    return 100 if needs_p99 else _FEWEST_CALLS, plan.benchmark.duration_seconds or _DEFAULT_SECONDS
+        return max(for_p99, plan.benchmark.requests), 0.0
+    return max(for_p99, _FEWEST_CALLS), plan.benchmark.duration_seconds or _DEFAULT_SECONDS
 
 
 def watching_seconds(plan: Plan) -> float:

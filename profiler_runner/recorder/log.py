@@ -47,6 +47,6 @@ class Log(threading.Thread):
                     file.write(chunk)
                 except OSError as error:
                     self.error = str(error)
-                with contextlib.suppress(BrokenPipeError):
+                with contextlib.suppress(OSError):
                     sys.stdout.buffer.write(chunk)
                     sys.stdout.buffer.flush()

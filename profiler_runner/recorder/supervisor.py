@@ -69,11 +69,13 @@ class Supervisor:
             message = f"The recorder failed, through a fault of ours and not of the workload: {error!r}."
             exit = Exit(1, was_stopped=True, failure=Failure(Reason.WORKLOAD_FAILED, message))
         exit.started_at, exit.ended_at = started_at, time.time()
+        # Nothing here may keep the workload alive, or its files from being put back; not even a full disk.
         try:
             exit.notes += self._kind.stop_watching()
-        finally:
-            processes.kill_descendants()
-        save(self._scratch.hardware, sampler.finish())
+            save(self._scratch.hardware, sampler.finish())
+        except Exception as error:
+            exit.notes.append(f"The samples of stacks and hardware could not be saved: {error!r}.")
+        processes.kill_descendants()
         return exit
 
     def _start_and_wait(self) -> Exit:

@@ -43,13 +43,14 @@ class Account:
     loader_wait: float
 
 
-def account_for(steps: Steps, samples: Samples) -> Account:
+def account_for(steps: Steps, samples: Samples, ending_seconds: float | None = None) -> Account:
+    """`ending_seconds` is from the last step to the script's own end, if that was seen."""
     tallies = _tally_causes(steps, samples) if len(samples) else _tally_unnamed(steps)
     stalled = np.zeros(len(steps))
     for tally in tallies:
         stalled[list(tally.by_step)] += list(tally.by_step.values())
     usual = float((steps.seconds - stalled)[steps.is_timed].mean())
-    stalls = [_describe(tally, steps) for tally in tallies]
+    stalls = [_describe(tally, steps, ending_seconds) for tally in tallies]
     # Compiling that has stopped belongs to the start-up.
     compiling = np.flatnonzero(steps.compiling)
     goes_on = len(compiling) >= 3 and compiling[-1] >= len(steps) * 2 / 3
@@ -130,13 +131,15 @@ def _add_unsampled(tallies: list[_Tally], steps: Steps) -> list[_Tally]:
     return [*tallies, unnamed] if unnamed.by_step else tallies
 
 
-def _describe(tally: _Tally, steps: Steps) -> Stall:
+def _describe(tally: _Tally, steps: Steps, ending_seconds: float | None) -> Stall:
     """Its share is still in seconds a step."""
     by_step, total = tally.by_step, sum(tally.by_step.values())
     # A step in which this cause had only a stray sample is no occurrence of it.
     typical = float(np.percentile(list(by_step.values()), 75))
     at = sorted(step for step, seconds in by_step.items() if seconds >= _MAIN_PART * typical)
     every = _period(at, len(steps), steps.warmup_steps, tally.activity)
+    if every and len(at) == 1 and ending_seconds is not None and ending_seconds < total / 2:
+        every = len(steps)  # The script ended without a second one.
     inside, inside_seconds = Counter(tally.inside).most_common(1)[0] if tally.inside else (None, 0)
     return Stall(
         activity=tally.activity,

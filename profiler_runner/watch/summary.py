@@ -33,7 +33,9 @@ class WatchedProcess:
         on_gpu = bool(recording.environment and recording.environment.gpus)
         has_timings = ((self.rows["phase"] != Phase.TRACED) & (self.rows["seconds"] > 0)).any()
         self.steps = Steps(self.rows, on_gpu) if has_timings else None
-        self.account = account_for(self.steps, self.samples) if self.steps else None
+        own_end = output.exit.ended_at if output.exit and not output.exit.was_stopped else None
+        ending = own_end - float(self.steps.ended_at[-1]) if own_end and self.steps else None
+        self.account = account_for(self.steps, self.samples, ending) if self.steps else None
 
     @property
     def explained_share(self) -> float:

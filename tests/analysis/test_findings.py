@@ -197,7 +197,7 @@ def test_python_between_small_operators_counts_only_as_far_as_it_remains_untrace
 def test_visible_gpus_of_a_bare_trace_are_a_note(tmp_path):
     report = report_of(steps_of(lambda trace: trace.compute(4000), gpus=8).save(tmp_path / "trace.json"))
     assert (report.findings, summarise(report).bottleneck) == ([], "Compute")
-    assert "1 of the 8 GPUs" in report.notes[0] and headline(report).startswith("No bottleneck found.")
+    assert "1 of the 8 GPUs" in report.notes[0] and headline(report).startswith("No bottleneck found")
 
 
 def test_a_copy_and_the_synchronisation_after_it_are_one_wait(tmp_path):

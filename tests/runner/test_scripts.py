@@ -152,3 +152,9 @@ def test_a_script_that_crashes_gives_what_there_is_and_says_why(tmp_path):
 def test_a_command_without_steps_fails_with_the_cause(tmp_path, command, words):
     report = run(tmp_path, script={"command": command}, expect=1)
     assert words in report["failure"]["message"] and finding_ids(report) == []
+
+
+def test_a_scripts_standard_output_is_its_own(tmp_path):
+    command = f"python {SCRIPT} training steps=30 > output.txt"
+    run(tmp_path, script={"command": ["sh", "-c", command], "runToEnd": True})
+    assert (tmp_path / "output.txt").read_text() == "trained to the end\ncleaned up\n"

@@ -78,6 +78,12 @@ def test_a_checkpoint_that_was_seen_once_repeats_no_sooner_than_it_came():
     assert (stall.count, stall.every_steps, stall.share) == (1, 201, pytest.approx(0.5, abs=0.01))
 
 
+@pytest.mark.parametrize(("ending_seconds", "share"), [(0.1, 1 / 2), (10, 2 / 3)])
+def test_one_evaluation_in_a_finished_run_repeats_only_if_the_ending_may_hold_another(ending_seconds, share):
+    (stall,) = account_for(*watch(1000, every(500, (EVALUATE, 10))), ending_seconds).stalls
+    assert stall.share == pytest.approx(share, abs=0.01)
+
+
 def test_a_burst_does_not_repeat():
     (stall,) = account_for(*watch(1000, lambda step: [(PLOT, 1)] * (step in (10, 12, 14)))).stalls
     assert (stall.count, stall.every_steps) == (3, None)

@@ -52,9 +52,11 @@ def test_a_timeout_runs_nothing_either_and_shows_where_the_script_was(tmp_path):
 @pytest.fixture
 def checkpoints(tmp_path):
     names = ["torch.pt", "model.safetensors", "plain.txt", "replaced.txt", "last.pt", "previous.pt", "old/deep/a.pt"]
+    names += ["linked.pt", "moved.pt"]
     (tmp_path / "old/deep").mkdir(parents=True)
     for name in names:
         (tmp_path / name).write_text(f"the real {name}")
+    (tmp_path / "twin.pt").hardlink_to(tmp_path / "linked.pt")
     (tmp_path / "best.pt").symlink_to("last.pt")
     (tmp_path / "plain.txt").chmod(0o600)
 
@@ -67,9 +69,15 @@ def checkpoints(tmp_path):
     return intact
 
 
-def test_files_that_a_stopped_script_replaced_are_put_back(tmp_path, checkpoints):
+def test_files_that_a_stopped_script_replaced_are_put_back_and_no_others(tmp_path, checkpoints):
+    bystanders = [tmp_path / "bystander.txt", tmp_path / "another.log"]
+    for file in bystanders:
+        file.write_text("in use by someone else")
+    inodes = [file.stat().st_ino for file in bystanders]
     run(tmp_path, script={"command": ["python", SCRIPT, "saving"]})
+    assert [file.stat().st_ino for file in bystanders] == inodes
     assert all(checkpoints()) and (tmp_path / "new.pt").exists() and not list(tmp_path.glob(".*"))
+    assert (tmp_path / "twin.pt").read_text() == "the real linked.pt"
     assert (tmp_path / "plain.txt").stat().st_mode & 0o777 == 0o600 and (tmp_path / "best.pt").is_symlink()
 
 

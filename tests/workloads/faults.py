@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+import weakref
 
 import torch
 from torch.utils.data import DataLoader
@@ -43,8 +44,12 @@ def evaluation_in_the_loop(cured):
 
 
 def leak(cured):
-    predictions = []
-    for _, outputs in steps():
+    predictions, teacher = [], torch.ones(1)
+    is_alive = weakref.ref(teacher)
+    for step, outputs in steps():
+        if step == 150:
+            del teacher
+            assert is_alive() is None, "looking for the leak has kept a variable alive"
         predictions.append(outputs.mean().item() if cured else outputs.detach())
 
 

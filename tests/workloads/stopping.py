@@ -1,6 +1,7 @@
 """Programs that do harm if they are stopped carelessly; the first argument names one."""
 
 import atexit
+import contextlib
 import itertools
 import os
 import resource
@@ -8,6 +9,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -64,7 +66,16 @@ def saving(steps=None):
             weights = {"weight": torch.zeros(2)}
             torch.save(weights, "torch.pt")
             safetensors.torch.save_file(weights, "model.safetensors")
+            tempfile.TemporaryFile(dir=".").close()
+            with contextlib.suppress(OSError):
+                Path("absent").replace("bystander.txt")
+            Path("plain.txt").touch()
             Path("plain.txt").write_text("barely trained")
+            Path("twin.pt").unlink()
+            Path("linked.pt").write_text("barely trained")
+            with tempfile.NamedTemporaryFile("w", dir="/dev/shm", delete=False) as elsewhere:
+                elsewhere.write("barely trained")
+            shutil.move(elsewhere.name, "moved.pt")
             Path("next.txt").write_text("barely trained")
             Path("next.txt").replace("replaced.txt")
             Path("last.pt").replace("previous.pt")

@@ -14,7 +14,7 @@ from torch.nn import Module
 from ..contract import Padding, Place
 from .imports import never_compiled
 from .module_hook import ModuleHook
-from .moments import is_profiling
+from .moments import is_capturing_graph, is_profiling
 from .tracker import Tracker
 from .wording import describe_optimizer, here, users_place
 
@@ -92,7 +92,7 @@ class Contents:
                 self._count_padding(inputs)
 
     def _count_padding(self, inputs: object, maker: CodeType | None = None) -> None:
-        if not isinstance(inputs, Mapping) or is_profiling():
+        if not isinstance(inputs, Mapping) or is_profiling() or is_capturing_graph():
             return
         for name, is_inverted in (("attention_mask", False), ("src_key_padding_mask", True)):
             mask = inputs.get(name)

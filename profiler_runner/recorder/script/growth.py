@@ -1,5 +1,7 @@
 """Finds the variable that a script's growing memory is kept in."""
 
+import contextlib
+import inspect
 import itertools
 import linecache
 import re
@@ -8,6 +10,7 @@ import time
 import traceback
 from collections import deque
 from collections.abc import Iterator
+from types import FrameType
 from typing import Any
 
 import torch
@@ -23,7 +26,7 @@ _LONGEST_CHAIN = 10_000
 
 
 class GrowthWatcher:
-    """It looks only while memory keeps rising, since reading a frame's variables holds on to their values."""
+    """It looks only while memory keeps rising, since a look takes milliseconds."""
 
     def __init__(self) -> None:
         self.holder: Holder | None = None
@@ -36,7 +39,8 @@ class GrowthWatcher:
         self._highest, self._rises = mib, self._rises + 1
         if self._rises >= _RISES_TO_LOOK and time.monotonic() > self._looked_at + _LOOK_AGAIN_SECONDS:
             self._looked_at = time.monotonic()
-            self._look()
+            with contextlib.suppress(Exception):  # Other threads change what it reads, and the name is only an extra.
+                self._look()
 
     def _look(self) -> None:
         before, self._lengths, most = self._lengths, {}, 0.0
@@ -57,12 +61,23 @@ def _variables() -> Iterator[tuple[int, str, Any, Place]]:
     for frame, line in traceback.walk_stack(sys._getframe()):
         for place in places([(frame, line)]):
             if place.origin == "User":
-                for name, value in {**frame.f_globals, **frame.f_locals}.items():
+                for name, value in {**frame.f_globals, **_locals(frame)}.items():
                     yield from _with_attributes(name, value, place, depth=2)
             elif place.origin == "Library":  # A framework such as Lightning has the user's module.
-                for value in list(frame.f_locals.values()):
+                for value in _locals(frame).values():
                     if issubclass(type(value), torch.nn.Module) and _defined_at(value).origin == "User":
                         yield from _with_attributes("self", value, place, depth=1)
+
+
+def _locals(frame: FrameType) -> dict[str, Any]:
+    snapshot = frame.f_locals
+    copy = dict(snapshot)
+    # Before Python 3.13 the frame keeps this snapshot, and with it whatever the script later deletes. The count is
+    # higher if the script holds locals() itself.
+    is_only_ours = type(snapshot) is dict and sys.getrefcount(snapshot) == 3 and not sys.gettrace()
+    if is_only_ours and frame.f_code.co_flags & inspect.CO_OPTIMIZED:
+        snapshot.clear()
+    return copy
 
 
 def _with_attributes(name: str, value: Any, place: Place, depth: int) -> Iterator[tuple[int, str, Any, Place]]:
@@ -73,7 +88,9 @@ def _with_attributes(name: str, value: Any, place: Place, depth: int) -> Iterato
     if issubclass(type(value), dict):
         parts = {f"{name}[{key!r}]": part for key, part in itertools.islice(dict.items(value), 20) if type(key) is str}
     else:
-        own = object.__getattribute__(value, "__dict__") if type(value).__dictoffset__ else {}
+        own = {}
+        with contextlib.suppress(Exception):  # Past any __getattr__ of its own, which could do anything.
+            own = dict(object.__getattribute__(value, "__dict__"))
         parts = {f"{name}.{key}": part for key, part in itertools.islice(own.items(), _MOST_ATTRIBUTES)}
         place = defined if (defined := _defined_at(value)).origin == "User" else place
     for part_name, part in parts.items():

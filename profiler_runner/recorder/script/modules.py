@@ -20,7 +20,7 @@ from torch.nn.modules.module import register_module_parameter_registration_hook
 
 from .imports import never_compiled
 from .module_hook import ModuleHook
-from .moments import is_compiling, is_in_backward
+from .moments import is_capturing_graph, is_compiling, is_in_backward
 from .stages import Stages
 from .tracker import Tracker
 from .wording import count_weights, with_weights
@@ -164,6 +164,8 @@ class ModuleWatcher:
             if self._stages.is_tracing or (self._steps_while_looking > 1 and self._counted_at > self._look_until):
                 self._hook.switch(False)
         if self._is_new:
+            if is_capturing_graph():
+                return
             self._is_new = False
             self._stages.count("Forward", self._name, module.parameters(), self._patience)
         else:

@@ -14,7 +14,7 @@ from torch.optim import Optimizer
 
 from .contents import Contents
 from .imports import never_compiled
-from .moments import is_compiling, is_in_backward
+from .moments import can_call_profiler, is_in_backward
 from .stages import Stages
 from .tracker import Tracker
 from .wording import describe_optimizer, weights_of
@@ -103,7 +103,7 @@ class OptimizerWatcher:
         self._is_step_due = False
         if not self._is_new:
             self._stages.step_ended()
-        elif (optimizer := self._counted()) and not is_compiling():
+        elif (optimizer := self._counted()) and can_call_profiler():
             self._is_new = False
             self._stages.count("Optimizer", describe_optimizer(optimizer), weights_of(optimizer))
 

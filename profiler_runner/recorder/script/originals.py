@@ -23,8 +23,8 @@ from .imports import after_import, never_compiled
 KEEP_VARIABLE = "MODELPROFILE_KEEP_FILES_BEFORE"
 """The run's start, in nanoseconds since 1970."""
 _REFUSAL = "refusal"
-_EVENTS = frozenset(("open", "os.rename", "os.remove", "shutil.rmtree"))
-_CACHES = re.compile(r"/(__pycache__|\.cache|\.triton|torchinductor_[^/]*)/")
+_EVENTS = frozenset(("open", "os.rename", "os.remove", "shutil.rmtree", "os.utime", "os.chmod", "os.chown", "os.link"))
+_CACHES = re.compile(r"/(__pycache__|\.cache/huggingface|\.triton|torchinductor_[^/]*)/")
 
 
 class Keeper:
@@ -38,11 +38,16 @@ class Keeper:
                 return
             if event == "open":
                 if arguments[2] & os.O_TRUNC:
-                    self._keep(arguments[0], is_written=True)
-            elif arguments[-1] in (None, -1):  # Not relative to a descriptor, as it is within rmtree.
-                self._keep(arguments[0], is_written=event == "os.rename")
-                if event == "os.rename":
-                    self._keep(arguments[1], is_written=False)
+                    self._keep(arguments[0])
+            elif arguments[-1] not in (None, -1):  # Relative to a descriptor, as within rmtree.
+                return
+            elif event == "os.rename":
+                self._keep(arguments[1])
+                self._keep(arguments[0], with_contents=True)
+            elif event in ("os.remove", "shutil.rmtree"):
+                self._keep(arguments[0], is_removed=True, with_contents=event == "shutil.rmtree")
+            else:
+                self._originals(arguments[0])  # These change its times, so it is marked as old now.
 
         sys.addaudithook(audit)
         # These two write from compiled code, which is not audited.
@@ -56,37 +61,53 @@ class Keeper:
         @functools.wraps(write)
         def keep_and_write(*arguments: Any, **options: Any) -> Any:
             for target in arguments[position : position + 1]:
-                self._keep(target, is_written=True)
+                self._keep(target)
             return write(*arguments, **options)
 
         setattr(module, name, keep_and_write)
 
-    def _keep(self, target: object, is_written: bool) -> None:
-        """`is_written` when its content may change; if only its name goes, a hard link keeps it at no cost."""
+    def _keep(self, target: object, is_removed: bool = False, with_contents: bool = False) -> None:
+        """A folder counts only `with_contents`: tempfile, for one, opens the whole temporary folder for writing."""
+        for file in self._originals(target, not is_removed, with_contents):
+            self._copy(file, is_removed)
+
+    def _originals(self, target: object, follow_link: bool = True, with_contents: bool = False) -> list[Path]:
+        """The files there that are older than the run."""
         if not isinstance(target, str | bytes | os.PathLike):
-            return
-        with contextlib.suppress(OSError, ValueError):  # It is not there, which the script will find for itself.
+            return []
+        try:
             path = Path(os.fsdecode(target)).absolute()
-            path = path.resolve() if is_written else path
-            for file in list(path.rglob("*")) if path.is_dir() and not path.is_symlink() else [path]:
-                if self._is_original(file):
-                    self._copy(file, is_written)
+            paths = [path, path.resolve()] if follow_link and path.is_symlink() and path.is_file() else [path]
+            is_folder = with_contents and path.is_dir() and not path.is_symlink()
+            return list(filter(self._is_original, path.rglob("*") if is_folder else paths))
+        except (OSError, ValueError):  # It is not there, which the script will find for itself.
+            return []
 
     def _is_original(self, file: Path) -> bool:
         found = file.lstat()
         has_content = stat.S_ISLNK(found.st_mode) or (stat.S_ISREG(found.st_mode) and found.st_size > 0)
-        return has_content and found.st_ctime_ns < self._began_ns and not _CACHES.search(str(file))
+        if not has_content or _CACHES.search(str(file)):
+            return False
+        # Once seen to be old, a file stays so under any name, although touching or linking it makes it look new.
+        mark = self._folder / f"{found.st_dev}-{found.st_ino}-{found.st_size}.old"
+        if found.st_ctime_ns >= self._began_ns:
+            return mark.exists()
+        with contextlib.suppress(OSError):
+            mark.touch()
+        return True
 
-    def _copy(self, file: Path, is_written: bool) -> None:
-        kept = self._folder / hashlib.sha256(bytes(file)).hexdigest()
+    def _copy(self, file: Path, is_removed: bool) -> None:
+        kept = self._folder / hashlib.sha256(os.fsencode(file.parent.resolve() / file.name)).hexdigest()
         partial = kept.with_suffix(f".{threading.get_native_id()}")
         if kept.with_suffix(".path").is_symlink():
             return
         try:
-            if is_written or file.lstat().st_dev != self._folder.stat().st_dev or file.is_symlink():
-                shutil.copy2(file, partial, follow_symlinks=False)
+            # When its only name goes, nothing can change it any more, and a hard link keeps it at no cost.
+            found = file.lstat()
+            if is_removed and found.st_nlink == 1 and found.st_dev == self._folder.stat().st_dev:
+                os.link(file, partial, follow_symlinks=False)
             else:
-                os.link(file, partial)
+                shutil.copy2(file, partial, follow_symlinks=False)
             # Of ranks that write one file at once, only the first to get here has copied it unchanged.
             with contextlib.suppress(FileExistsError):
                 os.link(partial, kept, follow_symlinks=False)
@@ -113,18 +134,28 @@ def refusal(folder: Path) -> str | None:
 
 def put_back(folder: Path, say: Callable[[str], None]) -> list[str]:
     """Return a note for each file that could not be put back."""
-    notes = []
+    notes, restored = [], []
     for record in sorted(folder.glob("*.path")):
         file, kept = record.readlink(), record.with_suffix("")
+        if _is_unchanged(file, kept):  # The write failed, or the stop came first.
+            continue
         try:
             file.parent.mkdir(parents=True, exist_ok=True)
             # In two moves, so that the file is never half there.
             shutil.move(kept, beside := file.with_name(f".{kept.name}"))
             kept = beside
             kept.replace(file)
-            kept.unlink(missing_ok=True)  # Renaming does nothing if both names are of one file.
-            say(f"Put back {file}, which the script had replaced or deleted")
+            restored.append(file)
         except OSError as error:
             rescued = shutil.move(kept, Path(tempfile.mkdtemp(prefix="modelprofile-original-"), file.name))
             notes.append(f"The script replaced {file}, which could not be put back ({error.strerror}): see {rescued}.")
+    for file in restored:
+        say(f"Put back {file}, which the script had replaced or deleted")
     return notes
+
+
+def _is_unchanged(file: Path, kept: Path) -> bool:
+    if not os.path.lexists(file):
+        return False
+    now, before = file.lstat(), kept.lstat()
+    return (now.st_size, now.st_mtime_ns) == (before.st_size, before.st_mtime_ns)

@@ -2,8 +2,10 @@
 
 import itertools
 import os
+import sys
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
 import torch
@@ -25,6 +27,7 @@ class Stages:
     def __init__(self, tracker: Tracker, observer: Observer) -> None:
         self._tracker, self._observer = tracker, observer
         self._run: _Run | None = None
+        self._starts: Counter[StepSource] = Counter()
         self._inherited: list[_Run | None] = []
         self._lock, self._is_last_step = threading.RLock(), False
         os.register_at_fork(after_in_child=self._after_fork)
@@ -42,10 +45,11 @@ class Stages:
                 self.step_ended()
                 return
             self._tracker.begin(source, counted, weights)
-            self._run = _Run(self._tracker, self._observer, patience)
+            self._starts[source] += 1
+            self._run = _Run(self._tracker, self._observer, f"{source}/{self._starts[source]}", patience)
             self._tracker.on_cancel(self._cancel)
             if self._tracker.recording.rank == 0:
-                print(f"modelprofile: watching the steps of {counted}")
+                print(f"modelprofile: watching the steps of {counted}", file=sys.stderr)
 
     def call_began(self) -> None:
         with self._lock:
@@ -85,8 +89,9 @@ class Stages:
 class _Run:
     """The stages for one kind of step."""
 
-    def __init__(self, tracker: Tracker, observer: Observer, patience: Callable[[], float]) -> None:
-        self._tracker, self._observer, self._patience = tracker, observer, patience
+    def __init__(self, tracker: Tracker, observer: Observer, topic: str, patience: Callable[[], float]) -> None:
+        """Ranks with the same `topic` agree on how many steps to take."""
+        self._tracker, self._observer, self._topic, self._patience = tracker, observer, topic, patience
         observer.restart()
         path, self._on_gpu = tracker.scratch.step_log(tracker.recording.worker), tracker.device.type == "cuda"
         self._log = GpuStepLog(path, tracker.device) if self._on_gpu else StepLog(path)
@@ -119,7 +124,7 @@ class _Run:
         """Yields the phase of each step, and is resumed when that step has ended."""
         yield from itertools.repeat(Phase.WARM_UP, _WARMUP_STEPS)
         tracker, began = self._tracker, time.monotonic()
-        agree, (calls, seconds) = among_ranks(str(tracker.source)), extent(tracker.plan)
+        agree, (calls, seconds) = among_ranks(self._topic), extent(tracker.plan)
         self._observer.start_timing()
         for count in rounds(calls, max(seconds, self._patience()), agree):
             yield from itertools.repeat(Phase.TIMED, count)
