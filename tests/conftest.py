@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import settings
@@ -44,3 +45,9 @@ def no_real_cluster():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("KUBECONFIG", os.devnull)
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ctrl_c_reaches_children():
+    """A shell starts background jobs with SIGINT ignored, which every command under test would inherit."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)

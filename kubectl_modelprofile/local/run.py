@@ -116,9 +116,9 @@ def _profile(spec: Spec, name: str, output: Location, base: Path) -> tuple[Repor
         request = Request.for_spec(spec, profile=name, run=local_run_name(name), **here)
         try:
             prepare(request)
-            _record(request)
+            was_pressed = _record(request)
             recorded = NodeOutput(request.scratch, 0)
-            was_interrupted = bool(recorded.exit and recorded.exit.interrupted)
+            was_interrupted = recorded.exit.interrupted if recorded.exit else was_pressed
             if was_interrupted and not recorded.has_measurements():
                 raise KeyboardInterrupt
             note("Analysing")
@@ -128,7 +128,8 @@ def _profile(spec: Spec, name: str, output: Location, base: Path) -> tuple[Repor
     return report, output / folder, was_interrupted
 
 
-def _record(request: Request) -> None:
+def _record(request: Request) -> bool:
+    """Says whether Ctrl-C was pressed."""
     command = [sys.executable, str(request.scratch / RECORDER_PROGRAM)]
     with subprocess.Popen(command, stdout=sys.stderr, cwd=request.base) as recorder:
         try:
@@ -139,5 +140,5 @@ def _record(request: Request) -> None:
             while recorder.returncode is None:
                 with contextlib.suppress(KeyboardInterrupt):
                     recorder.wait()
-            if not NodeOutput(request.scratch, 0).exit:  # It had not begun.
-                raise
+            return True
+    return False

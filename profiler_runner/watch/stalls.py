@@ -78,14 +78,18 @@ def _tally_unnamed(steps: Steps) -> list[_Tally]:
 def _tally_causes(steps: Steps, samples: Samples) -> list[_Tally]:
     step_of = steps.step_at(samples.times)
     is_counted = (step_of >= 0) & ~np.array(list(map(is_compiling, samples.stacks)))[samples.numbers]
-    in_slow, in_usual = is_counted & steps.is_slow[step_of], is_counted & ~steps.is_slow[step_of]
+    # A stack that stays the same is only assumed to hold between samples, so not from a slow step into a usual one.
+    is_slow, is_change = steps.is_slow[step_of], np.diff(samples.numbers, prepend=-1) != 0
+    is_counted &= is_slow == is_slow[np.flatnonzero(is_change)[np.cumsum(is_change) - 1]]
+    in_slow, in_usual = is_counted & is_slow, is_counted & ~is_slow
+    weights = np.minimum(samples.seconds, steps.ended_at[step_of] - samples.times)
     causes = Causes(samples.totals(in_usual), samples.totals(in_slow))
     cause_of = [causes.of(stack) for stack in samples.stacks]
 
     def shares(rows: list[int]) -> dict[Cause, float]:
         seconds: defaultdict[Cause, float] = defaultdict(float)
         for row in rows:
-            seconds[cause_of[samples.numbers[row]]] += samples.seconds[row] + 1e-9
+            seconds[cause_of[samples.numbers[row]]] += weights[row] + 1e-9
         total = sum(seconds.values())
         return {cause: own / total for cause, own in seconds.items()}
 

@@ -33,7 +33,9 @@ def open_page(page, report, folder):
 
 
 def names(page):
-    return page.locator("tbody tr td:first-child").all_inner_texts()
+    return (
+        page.locator("section", has_text="Operators and kernels").locator("tbody tr td:first-child").all_inner_texts()
+    )
 
 
 def test_the_verdict_comes_first_and_every_chart_is_drawn_offline(page, url):

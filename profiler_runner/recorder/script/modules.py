@@ -1,6 +1,6 @@
 """Ends a step with each call of the largest module that the script calls directly.
 
-A hook on every module is too slow to keep, so it is on only for a step now and then, to see what else is called.
+A hook on every module is too slow to keep, so it is on only for a moment now and then, to see what else is called.
 """
 
 import functools
@@ -29,7 +29,8 @@ _CALLS_TO_QUALIFY = 2
 # A transform has no weights, and may be called for every sample before the model is called once.
 _WEIGHTLESS_CALLS_TO_QUALIFY = 5000
 _FIRST_LOOK_SECONDS = 1.0
-_LOOK_AGAIN_SECONDS = 0.5
+_LOOK_SECONDS = 0.05
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.5, 4.0
 # A module that has rested this long while another worked belongs to a phase that is over.
 _RESTING_CALLS = 20
 _RESTING_SECONDS = 10.0
@@ -75,7 +76,7 @@ class ModuleWatcher:
         self._look()
 
     def _look(self) -> None:
-        self._steps_while_looking = 0
+        self._steps_while_looking, self._look_until = 0, time.monotonic() + _LOOK_SECONDS
         self._hook.switch(True)
 
     def _before_any_call(self, module: Module, _: object) -> None:
@@ -85,10 +86,12 @@ class ModuleWatcher:
             self._hook.switch(False)
 
     def _look_now_and_then(self) -> None:
+        pause = _FIRST_PAUSE_SECONDS
         while self._is_wanted():
-            time.sleep(_LOOK_AGAIN_SECONDS)
+            time.sleep(pause)
             if not self._hook.is_on and not self._stages.is_tracing:
                 self._look()
+                pause = min(1.5 * pause, _LONGEST_PAUSE_SECONDS)
 
     def _consider(self, called: Module) -> None:
         if not (outermost := _outermost_call(called)) or is_in_backward():
