@@ -12,6 +12,7 @@ _OTHER_BUILD = (
     "Hopper, and CUDA 13 builds on drivers from R580 and GPUs from Turing."
 )
 # By text, because TorchScript rethrows every error as a plain RuntimeError. The first that matches counts.
+_NEEDS_GPU = "It needs a GPU: gpus of 1 or more, a node with a working driver, and a GPU build of torch."
 _KNOWN_CAUSES = (
     (
         r"(CUDA|Cuda|HIP)( error:| failure 2| driver error:)? '?out of memory|_STATUS_\w*ALLOC(ATION)?_FAILED"
@@ -29,7 +30,7 @@ _KNOWN_CAUSES = (
     (
         r"not compiled with CUDA|No CUDA GPUs are available|Found no NVIDIA driver|deserialize object on a CUDA device",
         Reason.GPU_UNAVAILABLE,
-        "It needs a GPU: gpus of 1 or more, a node with a working driver, and a GPU build of torch.",
+        _NEEDS_GPU,
     ),
     (
         r"Expected all tensors to be on the same device|Input type \(.*\) and weight type \(.*cuda",
@@ -59,7 +60,8 @@ def explain(error: BaseException, reason: Reason, what_happened: str, remedy: st
     whole = f"{type(error).__name__}: {' '.join(text.split())}"
     cause = text.splitlines()[-1] if "Traceback of TorchScript" in text else whole
     for pattern, known_reason, known_remedy in _KNOWN_CAUSES:
-        if re.search(pattern, whole):
+        # Where our own check for a GPU failed, the run did ask for one, and the workload may not need it.
+        if re.search(pattern, whole) and (reason, known_remedy) != (Reason.GPU_UNAVAILABLE, _NEEDS_GPU):
             what_happened = "The model failed" if reason is Reason.INVALID_INPUT else what_happened
             # torch follows an out-of-memory error with a paragraph of statistics and advice.
             reason, remedy, cause = known_reason, known_remedy, cause.partition(" Including non-PyTorch")[0][:300]

@@ -20,7 +20,9 @@ def test_a_regression_fails_the_sync_until_the_limit_or_the_model_changes(here):
     assert here.report(here.wait("new"))["workers"]
     here.edit("new", budget={"maxSlowdownPercent": 900})
     assert judged("new", "Succeeded", "Completed")["jobName"] == job
-    here.edit("new", budget={"maxLatencyP99Ms": 1})
+    here.edit("new", budget={"maxLatencyP99Ms": 1000})
+    assert "needs 100 calls" in judged("new", "Failed", "BudgetExceeded")["message"]
+    here.edit("new", budget={"maxLatencyP50Ms": 1})
     assert "over the limit of 1" in judged("new", "Failed", "BudgetExceeded")["message"]
 
     assert "sets the baseline" in judged("gate", "Succeeded", "Completed")["message"]

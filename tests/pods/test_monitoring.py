@@ -55,7 +55,7 @@ def test_metrics_alerts_and_dashboard(here, prometheus, shipped):
     def values(query):
         return [float(series["value"][1]) for series in prometheus("query", query=query)["result"]]
 
-    here.run("done")
+    here.run("done", "spinning")  # Enough work for a FLOPs utilisation.
     here.run("gpu", gpus=2)
     here.run("stuck", gpus=64)
     summary, own = here.succeeded("done")["summary"], f'{{namespace="{here.name}"}}'
