@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from ..contract import Applied, Apply, AskOptions, Budget, Candidate, Options, Plan, Trace, Traced, TuningResult
 from ..log import Log
 from ..scratch import Scratch, save
-from .turns import TrialFailed, TrialProcess, Turns, speedup, take_turns
+from ..speedup import speedup
+from .turns import TrialFailed, TrialProcess, Turns, take_turns
 
 ORIGINAL = "original"
 # Two processes of one setting differ by about this much, which the interval of one pair cannot show.

@@ -1,7 +1,6 @@
 """Times a candidate against the original in turns, so that whatever else slows the machine slows both."""
 
 import contextlib
-import math
 import os
 import signal
 import socket
@@ -19,8 +18,6 @@ from ..log import Log
 
 Answer = TypeVar("Answer")
 _ROUNDS = 8
-_T_95 = 2.365
-"""Student's t for a 95% interval with _ROUNDS - 1 degrees of freedom."""
 _TURN_SECONDS = 0.12
 
 
@@ -100,10 +97,3 @@ def take_turns(trials: list[tuple[TrialProcess, Turns, float]]) -> None:
     for number in range(_ROUNDS):
         for process, record, deadline in trials[:: -1 if number % 2 else 1]:
             record.turns.append(process.ask(TakeTurn(_TURN_SECONDS), Turn, deadline))
-
-
-def speedup(original_costs: list[float], candidate_costs: list[float]) -> tuple[float, tuple[float, float]]:
-    """The geometric mean of each round's ratio, and its 95% interval."""
-    logs = [math.log(old / new) for old, new in zip(original_costs, candidate_costs, strict=True)]
-    mean, margin = statistics.fmean(logs), _T_95 * statistics.stdev(logs) / math.sqrt(len(logs))
-    return math.exp(mean), (math.exp(mean - margin), math.exp(mean + margin))
