@@ -114,8 +114,13 @@ spec:
                     description: 'A callable that returns the model: `/code/nets.py:build` or `package.module:build`.'
                   kwargs:
                     type: object
-                    description: Keyword arguments for the factory.
+                    description: 'Keyword arguments for the factory. Kubernetes drops nulls, stores 1.0 as 1 and sorts keys:
+                      see kwargsJson.'
                     x-kubernetes-preserve-unknown-fields: true
+                  kwargsJson:
+                    maxLength: 65536
+                    type: string
+                    description: 'The same as JSON text, such as `''{"weights": null, "p": 1.0}''`.'
                   weights:
                     maxLength: 1024
                     minLength: 1
@@ -252,6 +257,10 @@ spec:
                   rule: '!has(self.factory) || has(self.inputs)'
                 - message: kwargs needs factory
                   rule: '!has(self.kwargs) || has(self.factory)'
+                - message: kwargsJson needs factory
+                  rule: '!has(self.kwargsJson) || has(self.factory)'
+                - message: set kwargs or kwargsJson, not both
+                  rule: '!(has(self.kwargs) && has(self.kwargsJson))'
                 - message: weights needs factory
                   rule: '!has(self.weights) || has(self.factory)'
                 - message: generate needs huggingFace
@@ -344,7 +353,8 @@ spec:
                 type: string
               volumes:
                 items:
-                  description: A claim or ConfigMap of the profile's namespace, and where the run sees it.
+                  description: A claim, ConfigMap or Secret of the profile's namespace, or an empty folder, and where the
+                    run sees it.
                   properties:
                     claimName:
                       maxLength: 253
@@ -356,6 +366,26 @@ spec:
                       pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                       type: string
                       description: A ConfigMap, for small files such as a factory's code.
+                    secretName:
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
+                      description: A Secret, whose keys become files.
+                    emptyDir:
+                      description: A folder that starts empty, is always writable, and goes with the pod.
+                      properties:
+                        medium:
+                          enum:
+                          - ''
+                          - Memory
+                          type: string
+                          description: Memory keeps it in memory, where it counts towards the memory limit.
+                        sizeLimit:
+                          minimum: 0
+                          pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                          x-kubernetes-preserve-unknown-fields: true
+                          description: The most that it may hold.
+                      type: object
                     mountPath:
                       description: Where the volume appears.
                       maxLength: 1024
@@ -367,20 +397,21 @@ spec:
                       type: string
                       description: Mount only this part of the volume.
                     readOnly:
-                      description: Whether the workload is kept from writing here. Results are written to output.path either
-                        way. true when absent.
+                      description: Whether the workload is kept from writing to this claim. Results are written to output.path
+                        either way. true when absent.
                       type: boolean
                   required:
                   - mountPath
                   type: object
                   x-kubernetes-validations:
-                  - message: set exactly one of claimName, configMapName
-                    rule: '[has(self.claimName), has(self.configMapName)].filter(present, present).size() == 1'
+                  - message: set exactly one of claimName, configMapName, secretName, emptyDir
+                    rule: '[has(self.claimName), has(self.configMapName), has(self.secretName), has(self.emptyDir)].filter(present,
+                      present).size() == 1'
                   - message: mountPath must not be in /modelprofile
                     rule: '!(self.mountPath + ''/'').startsWith(''/modelprofile/'')'
                 maxItems: 16
                 type: array
-                description: Claims and ConfigMaps to mount.
+                description: Claims, ConfigMaps, Secrets and empty folders to mount.
               output:
                 description: Where results go. Without it, they go to the claim `<name>-results`, which the operator makes.
                 properties:
@@ -712,7 +743,7 @@ spec:
                           type: object
                           description: Its source, such as a secretKeyRef.
                           x-kubernetes-preserve-unknown-fields: true
-                      required:
+                      required: &id001
                       - name
                       type: object
                     type: array
@@ -759,11 +790,154 @@ spec:
                     minimum: 0
                     type: integer
                     description: Group that Kubernetes makes the owner of every file on the pod's writable claims.
+                  supplementalGroups:
+                    items:
+                      maximum: 2147483647
+                      minimum: 0
+                      type: integer
+                    maxItems: 64
+                    type: array
+                    description: Further groups of the run's user, for files that only a group may read. They change no file's
+                      owner.
+                  initContainers:
+                    items:
+                      description: A container that runs before the workload, or beside it. It gets the workload's volumes
+                        and restrictions.
+                      properties:
+                        name:
+                          description: The container's name.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        image:
+                          description: Its image.
+                          maxLength: 1024
+                          minLength: 1
+                          type: string
+                        imagePullPolicy:
+                          enum:
+                          - Always
+                          - IfNotPresent
+                          - Never
+                          type: string
+                          description: When to pull the image.
+                        command:
+                          items:
+                            type: string
+                          type: array
+                          description: The program and its arguments; the image's own when absent. No shell reads them.
+                        args:
+                          items:
+                            type: string
+                          type: array
+                          description: Further arguments.
+                        workingDir:
+                          type: string
+                          description: Where it starts.
+                        env:
+                          items:
+                            description: An environment variable, as in a Pod.
+                            properties:
+                              name:
+                                description: The variable's name.
+                                minLength: 1
+                                type: string
+                              value:
+                                type: string
+                                description: Its value.
+                              valueFrom:
+                                type: object
+                                description: Its source, such as a secretKeyRef.
+                                x-kubernetes-preserve-unknown-fields: true
+                            required: *id001
+                            type: object
+                          type: array
+                          description: Its environment.
+                        envFrom:
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                          description: Whole Secrets or ConfigMaps as its environment, as in a Pod.
+                        resources:
+                          description: When absent, the workload's CPU and memory; for a sidecar, as much as publish gets.
+                          properties:
+                            requests:
+                              type: object
+                              description: Amounts to reserve, by resource name.
+                              additionalProperties:
+                                minimum: 0
+                                pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                                x-kubernetes-preserve-unknown-fields: true
+                            limits:
+                              type: object
+                              description: Amounts not to exceed. A CPU limit also sets torch's thread count.
+                              additionalProperties:
+                                minimum: 0
+                                pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                                x-kubernetes-preserve-unknown-fields: true
+                          type: object
+                        restartPolicy:
+                          const: Always
+                          type: string
+                          description: Always makes it a sidecar, which runs beside the workload and is stopped after it.
+                        startupProbe:
+                          type: object
+                          description: A probe, as in a Pod but without a host. The workload starts once the sidecar passes
+                            it.
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - name
+                      - image
+                      type: object
+                      x-kubernetes-validations:
+                      - message: name must not be prepare, profile, publish
+                        rule: '!(self.name in [''prepare'', ''profile'', ''publish''])'
+                      - message: startupProbe needs restartPolicy
+                        rule: '!has(self.startupProbe) || has(self.restartPolicy)'
+                    maxItems: 3
+                    type: array
+                    description: Up to three containers that start before the workload, in this order.
+                  resourceClaims:
+                    items:
+                      description: Devices for the workload, through Dynamic Resource Allocation.
+                      properties:
+                        name:
+                          description: The claim's name within the pod.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        resourceClaimName:
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                          description: A ResourceClaim.
+                        resourceClaimTemplateName:
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                          description: A ResourceClaimTemplate, from which each pod gets a claim of its own.
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set exactly one of resourceClaimName, resourceClaimTemplateName
+                        rule: '[has(self.resourceClaimName), has(self.resourceClaimTemplateName)].filter(present, present).size()
+                          == 1'
+                    maxItems: 16
+                    type: array
+                    description: Claims that give the workload its GPUs. gpus then says how many they give, and gpuResource
+                      is not requested.
+                  schedulerName:
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                    description: The scheduler that places the pod.
                   priorityClassName:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                     type: string
-                    description: A PriorityClass.
+                    description: A PriorityClass that the administrator has allowed.
                   runtimeClassName:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
@@ -781,6 +955,20 @@ spec:
                 - message: annotations must not set an AppArmor or seccomp profile
                   rule: '!has(self.annotations) || self.annotations.all(key, !key.startsWith(''container.apparmor.security.'')
                     && !key.startsWith(''container.seccomp.security.'') && !key.startsWith(''seccomp.security.''))'
+              labels:
+                maxProperties: 64
+                type: object
+                description: Labels for every object that is made for this profile. Changing them never repeats a run.
+                additionalProperties:
+                  maxLength: 63
+                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                  type: string
+              annotations:
+                maxProperties: 64
+                type: object
+                description: Annotations for the same objects.
+                additionalProperties:
+                  type: string
               queueName:
                 maxLength: 63
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
@@ -821,6 +1009,18 @@ spec:
                 + ''/''))'
             - message: volumes must have different mountPaths
               rule: '!has(self.volumes) || self.volumes.all(a, self.volumes.exists_one(b, a.mountPath == b.mountPath))'
+            - message: labels must not start with modelprofile.dev/
+              rule: '!has(self.labels) || self.labels.all(key, !key.startsWith(''modelprofile.dev/''))'
+            - message: annotations must not set an AppArmor or seccomp profile
+              rule: '!has(self.annotations) || self.annotations.all(key, !key.startsWith(''container.apparmor.security.'')
+                && !key.startsWith(''container.seccomp.security.'') && !key.startsWith(''seccomp.security.''))'
+            - message: labels must not name a queue, as queueName does that
+              rule: '!has(self.labels) || self.labels.all(key, !key.startsWith(''kueue.x-k8s.io/queue-name''))'
+            - message: annotations must not start with modelprofile.dev/
+              rule: '!has(self.annotations) || self.annotations.all(key, !key.startsWith(''modelprofile.dev/''))'
+            - message: annotations must not choose a claim's class or volume
+              rule: '!has(self.annotations) || self.annotations.all(key, !key.startsWith(''volume.beta.kubernetes.io/'') &&
+                !key.startsWith(''volume.kubernetes.io/'') && !key.startsWith(''pv.kubernetes.io/''))'
           status:
             description: The state and result of the latest run.
             properties:
@@ -829,7 +1029,7 @@ spec:
                 description: The generation of the spec that this status describes.
                 type: integer
               phase:
-                enum: &id001
+                enum: &id002
                 - Pending
                 - Running
                 - Succeeded
@@ -1041,7 +1241,7 @@ spec:
                           description: What to change.
                           maxLength: 1024
                           type: string
-                      required: &id002
+                      required: &id003
                       - id
                       - fix
                       type: object
@@ -1061,7 +1261,7 @@ spec:
                           maximum: 1000000000000000.0
                           minimum: 0
                           type: number
-                      required: &id003
+                      required: &id004
                       - name
                       - percent
                       type: object
@@ -1092,6 +1292,16 @@ spec:
                   jobUid:
                     type: string
                     description: The one Job that may start it.
+                  queue:
+                    type: string
+                    description: The queue that Kueue chose for a run without queueName.
+                  retryAt:
+                    format: date-time
+                    type: string
+                    description: When a run that gave its node back is tried again.
+                  forbidden:
+                    type: boolean
+                    description: True when the chart's policy refused the run, which then starts once the policy allows it.
                   pendingSince:
                     format: date-time
                     type: string
@@ -1120,7 +1330,7 @@ spec:
                       description: Its place among this profile's runs; `NAME@NUMBER` names it on the command line.
                       type: integer
                     phase:
-                      enum: *id001
+                      enum: *id002
                       type: string
                       description: How it was last judged.
                     reason:
@@ -1253,7 +1463,7 @@ spec:
                                 description: What to change.
                                 maxLength: 1024
                                 type: string
-                            required: *id002
+                            required: *id003
                             type: object
                           maxItems: 3
                           type: array
@@ -1271,12 +1481,12 @@ spec:
                                 maximum: 1000000000000000.0
                                 minimum: 0
                                 type: number
-                            required: *id003
+                            required: *id004
                             type: object
                           maxItems: 3
                           type: array
                       type: object
-                  required: &id004
+                  required: &id005
                   - number
                   - phase
                   - reason
@@ -1291,7 +1501,7 @@ spec:
                     description: Its place among this profile's runs; `NAME@NUMBER` names it on the command line.
                     type: integer
                   phase:
-                    enum: *id001
+                    enum: *id002
                     type: string
                     description: How it was last judged.
                   reason:
@@ -1424,7 +1634,7 @@ spec:
                               description: What to change.
                               maxLength: 1024
                               type: string
-                          required: *id002
+                          required: *id003
                           type: object
                         maxItems: 3
                         type: array
@@ -1442,12 +1652,12 @@ spec:
                               maximum: 1000000000000000.0
                               minimum: 0
                               type: number
-                          required: *id003
+                          required: *id004
                           type: object
                         maxItems: 3
                         type: array
                     type: object
-                required: *id004
+                required: *id005
                 type: object
             type: object
             default:

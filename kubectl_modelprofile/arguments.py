@@ -69,7 +69,7 @@ def build_parser() -> ArgumentParser:
     compare.add_argument("--rank", action="store_true", help="rank even two")
     compare.add_argument("--json", action="store_true", help="print the whole comparison as JSON")
 
-    _add_submit(add("submit", "cluster.submit", "start a profile, from a manifest or from Arena's flags"))
+    _add_submit(add("submit", "cluster.submit", "start a profile, from a manifest, an existing Job, or Arena's flags"))
     listing = add("list", "cluster.inspect", "list profiles")
     listing.add_argument("-A", "--all-namespaces", action="store_true")
     _add_format(listing)
@@ -131,6 +131,20 @@ def _completes_profiles(argument: Any) -> None:
 def _add_submit(submit: ArgumentParser) -> None:
     submit.add_argument("file", metavar="FILE", nargs="?", help="a manifest; flags change what it says")
     submit.add_argument("-f", "--filename", help="the same, as kubectl spells it")
+    submit.add_argument(
+        "--from",
+        dest="original",
+        metavar="KIND/NAME|FILE",
+        help="profile a copy of a Job, CronJob, Deployment, Pod or PyTorchJob, such as job/train",
+    )
+    submit.add_argument("-c", "--container", help="with --from, the container to profile, where there are several")
+    submit.add_argument(
+        "--writable",
+        metavar="CLAIM|PATH",
+        action="append",
+        default=[],
+        help="with --from, let the copy write to this claim or mount path; the others are read-only",
+    )
     submit.add_argument("--dry-run", action="store_true", help="print the manifest, and send nothing")
     submit.add_argument("-o", "--output", choices=("json", "yaml"))
     submit.add_argument("--wait", action="store_true", help="show progress and the verdict, and exit as run does")

@@ -3,6 +3,7 @@
 import contextlib
 import importlib.metadata
 import importlib.util
+import json
 import os
 import secrets
 import shutil
@@ -98,6 +99,8 @@ def _resolve_workload(request: Request) -> contract.Model | contract.Script:
 
 def _resolve_model(given: Model, files: Files) -> contract.Model:
     model = _convert(contract.Model, given)
+    if given.kwargs_json:
+        model.kwargs = json.loads(given.kwargs_json)
     if config := given.config_file:
         described = _convert(contract.Model, read_config(files.find(config, "model.configFile"), given.inputs))
         path = str(described.path)

@@ -88,9 +88,10 @@ def _wait_until_running(kubectl: Kubectl, pod: str) -> None:
 
 
 def _reader(profile: Any, run: PastRun) -> dict[str, Any]:
-    metadata, settings, remembered = profile["metadata"], profile["spec"].get("pod", {}), profile["status"]["run"]
+    metadata, remembered = profile["metadata"], profile["status"]["run"]
     if "toolsImage" not in remembered:
         raise CommandError(f"the spec of {metadata['name']} is invalid; correct it first")
+    spec = Spec.model_validate(profile["spec"], extra="ignore")
     same_claim = {CLAIM_LABEL: digest(run.results_claim)}
     container = {
         "name": "reader",
@@ -107,16 +108,16 @@ def _reader(profile: Any, run: PastRun) -> dict[str, Any]:
         "kind": "Pod",
         "metadata": {
             "generateName": f"{dns_label(metadata['name'], 40)}-reader-",
-            "labels": {COMPONENT_LABEL: "reader", **same_claim, **NO_MESH_LABELS},
-            "annotations": NO_MESH_ANNOTATIONS,
+            "labels": {**(spec.labels or {}), COMPONENT_LABEL: "reader", **same_claim, **NO_MESH_LABELS},
+            "annotations": (spec.annotations or {}) | NO_MESH_ANNOTATIONS,
             "ownerReferences": [owner_reference(metadata["name"], metadata["uid"])],
         },
         "spec": {
             "restartPolicy": "Never",
             "automountServiceAccountToken": False,
-            "securityContext": restricted_context(settings.get("runAsUser"), settings.get("fsGroup")),
+            "securityContext": restricted_context(spec.pod),
             "imagePullSecrets": [{"name": name} for name in remembered.get("pullSecrets", ())],
-            "tolerations": Spec.model_validate(profile["spec"], extra="ignore").tolerations(),
+            "tolerations": spec.tolerations(),
             "affinity": beside_pods_with(same_claim),
             "containers": [container],
             "volumes": [{"name": "claim", "persistentVolumeClaim": {"claimName": run.results_claim, "readOnly": True}}],

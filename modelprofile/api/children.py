@@ -34,9 +34,11 @@ def tensorboard_name(profile: str) -> str:
     return f"{dns_label(profile, 40)}-{digest(profile)}-{TENSORBOARD}"
 
 
-def results_claim_name(profile: str) -> str:
-    plain = f"{profile}-results"
-    return plain if len(plain) <= 253 else f"{dns_label(profile, 200)}-{digest(profile)}-results"
+def results_claim_name(profile: str, *, shared: bool = False) -> str:
+    """The shared one is for runs on several nodes, where the first claim was made for one."""
+    suffix = "results-shared" if shared else "results"
+    plain = f"{profile}-{suffix}"
+    return plain if len(plain) <= 253 else f"{dns_label(profile, 200)}-{digest(profile)}-{suffix}"
 
 
 def owner_reference(profile: str, uid: str) -> dict[str, object]:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from .pod import Pod
+
 DEFAULT_USER = 1000
 # A sidecar would outlive our containers, and hold their GPU or claim.
 NO_MESH_LABELS = {"sidecar.istio.io/inject": "false"}
@@ -9,11 +11,11 @@ NO_MESH_ANNOTATIONS = {"linkerd.io/inject": "disabled"}
 NO_GPUS = {"NVIDIA_VISIBLE_DEVICES": "void"}
 
 
-def restricted_context(user: int | None, group: int | None) -> dict[str, Any]:
-    """For Pod Security `restricted`. `group` lets a pod read what the run's fsGroup could, and changes no owner."""
-    user = DEFAULT_USER if user is None else user
+def restricted_context(pod: Pod) -> dict[str, Any]:
+    """For Pod Security `restricted`."""
+    user = DEFAULT_USER if pod.run_as_user is None else pod.run_as_user
     return {
-        **({} if group is None else {"supplementalGroups": [group]}),
+        **({"supplementalGroups": pod.groups()} if pod.groups() else {}),
         "runAsUser": user,
         "runAsGroup": user,
         "runAsNonRoot": user != 0,

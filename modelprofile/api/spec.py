@@ -6,8 +6,9 @@ from pydantic import Field
 
 from .base import Rule, Settings, exactly_one_of
 from .budget import Budget
+from .metadata import RULES_FOR_ALL_CHILDREN, Keyed, Labels
 from .peaks import GivenPeaks
-from .pod import PATH_STEP, ObjectName, Pod, Volume, is_within
+from .pod import PATH_STEP, ObjectName, Pod, PullPolicy, Volume, is_within
 from .storage import URL_PATTERN, Storage, is_url
 from .workload import Benchmark, Model, Profiler, Script, Tuning
 
@@ -60,13 +61,14 @@ class Spec(Settings):
             "!has(self.volumes) || self.volumes.all(a, self.volumes.exists_one(b, a.mountPath == b.mountPath))",
             lambda self: len({volume.mount_path for volume in self.volumes or ()}) == len(self.volumes or ()),
         ),
+        *RULES_FOR_ALL_CHILDREN,
     )
 
     model: Model | None = None
     script: Script | None = None
     image: Annotated[str, Field(max_length=1024)] = ""
     """An image with python3 and torch to run the model in; the installation's runner image when empty."""
-    image_pull_policy: Literal["Always", "IfNotPresent", "Never"] | None = None
+    image_pull_policy: PullPolicy | None = None
     """When to pull the image."""
     gpus: int = Field(1, ge=0, le=64)
     """GPUs on each node; 0 profiles on the CPU."""
@@ -75,7 +77,7 @@ class Spec(Settings):
     gpu_resource: Annotated[str, Field(max_length=317, pattern=r"^[a-z0-9.-]+/[A-Za-z0-9._-]+$")] = "nvidia.com/gpu"
     """The resource that gpus counts, such as nvidia.com/mig-1g.10gb or amd.com/gpu."""
     volumes: Annotated[list[Volume], Field(max_length=16)] | None = None
-    """Claims and ConfigMaps to mount."""
+    """Claims, ConfigMaps, Secrets and empty folders to mount."""
     output: Output | None = None
     storage: Storage | None = None
     profiler: Profiler = Field(default_factory=Profiler)
@@ -85,6 +87,10 @@ class Spec(Settings):
     budget: Budget | None = None
     tensorboard: TensorBoard = Field(default_factory=TensorBoard)
     pod: Pod = Field(default_factory=Pod)
+    labels: Labels | None = None
+    """Labels for every object that is made for this profile. Changing them never repeats a run."""
+    annotations: Keyed | None = None
+    """Annotations for the same objects."""
     queue_name: Annotated[ObjectName, Field(max_length=63)] | None = None
     """A Kueue LocalQueue that decides when the run starts."""
     suspend: bool = False

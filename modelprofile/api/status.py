@@ -162,6 +162,12 @@ class Run(Record):
     """How many runs before this one were evicted or preempted, one after the other."""
     job_uid: str | None = None
     """The one Job that may start it."""
+    queue: str | None = None
+    """The queue that Kueue chose for a run without queueName."""
+    retry_at: datetime | None = None
+    """When a run that gave its node back is tried again."""
+    forbidden: bool | None = None
+    """True when the chart's policy refused the run, which then starts once the policy allows it."""
     pending_since: datetime | None = None
     """When the run last began to wait."""
     headline: str | None = None

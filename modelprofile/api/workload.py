@@ -1,8 +1,9 @@
 """The part of the spec that says what to profile and how; it applies with or without a cluster."""
 
+import json
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from .base import Rule, Settings, exactly_one_of, needs
 
@@ -11,6 +12,15 @@ BatchSize = Annotated[int, Field(ge=1, le=10_000_000)]
 FloatDtype = Literal["float16", "bfloat16", "float32", "float64", "complex64", "complex128"]
 Dtype = Literal[FloatDtype, "int8", "uint8", "int16", "int32", "int64", "bool"]
 Goal = Literal["Latency", "Throughput"]
+
+
+def _json_object(text: str) -> str:
+    try:
+        if isinstance(json.loads(text), dict):
+            return text
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"it is not JSON: {error}") from None
+    raise ValueError("it must be a JSON object, with a key for each argument")
 
 
 class Input(Settings):
@@ -72,6 +82,12 @@ class Model(Settings):
         exactly_one_of("path", "config_file", "factory", "hugging_face"),
         needs("factory", "inputs"),
         needs("kwargs", "factory"),
+        needs("kwargs_json", "factory"),
+        Rule(
+            "set kwargs or kwargsJson, not both",
+            "!(has(self.kwargs) && has(self.kwargsJson))",
+            lambda self: self.kwargs is None or self.kwargs_json is None,
+        ),
         needs("weights", "factory"),
         needs("generate", "hugging_face"),
         needs("sequence_length", "hugging_face"),
@@ -89,7 +105,9 @@ class Model(Settings):
     factory: Annotated[FilePath, Field(pattern=r"^.+:[A-Za-z_][A-Za-z0-9_.]*$")] | None = None
     """A callable that returns the model: `/code/nets.py:build` or `package.module:build`."""
     kwargs: dict[str, Any] | None = None
-    """Keyword arguments for the factory."""
+    """Keyword arguments for the factory. Kubernetes drops nulls, stores 1.0 as 1 and sorts keys: see kwargsJson."""
+    kwargs_json: Annotated[str, Field(max_length=65536), AfterValidator(_json_object)] | None = None
+    """The same as JSON text, such as `'{"weights": null, "p": 1.0}'`."""
     weights: FilePath | None = None
     """A state dict or safetensors file to load into the factory's model."""
     hugging_face: FilePath | None = None

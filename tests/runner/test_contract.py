@@ -15,7 +15,7 @@ from profiler_runner.watch.stacks import StackSamples
 MIRRORED = {
     workload.Input: set(),
     workload.Generation: set(),
-    workload.Model: {"config_file"},
+    workload.Model: {"config_file", "kwargs_json"},
     workload.Script: set(),
     workload.Profiler: set(),
     workload.Benchmark: set(),

@@ -4,8 +4,8 @@ import time
 import pytest
 import torch
 
-from profiler_runner.recorder.tuning.outputs import output_error
 from profiler_runner.recorder.speedup import speedup
+from profiler_runner.recorder.tuning.outputs import output_error
 from tests.commands import factory, modelprofile, only_run, run
 from tests.workloads.models import Sensitive
 

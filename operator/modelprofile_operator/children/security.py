@@ -12,7 +12,7 @@ def restricted_pod(pod: Pod, config: Config, fs_group: int | None) -> Body:
     secrets = dict.fromkeys(secret.name for secret in (*config.image_pull_secrets, *(pod.image_pull_secrets or ())))
     ownership = {} if fs_group is None else {"fsGroup": fs_group, "fsGroupChangePolicy": "OnRootMismatch"}
     return present(
-        securityContext=restricted_context(pod.run_as_user, pod.fs_group) | ownership,
+        securityContext=restricted_context(pod) | ownership,
         automountServiceAccountToken=False,
         enableServiceLinks=False,
         serviceAccountName=pod.service_account_name,

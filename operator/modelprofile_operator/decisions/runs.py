@@ -10,7 +10,15 @@ from ..plan import Observed
 from .ending import success
 from .history import inherited
 
-_NEVER_REPEAT = {"tensorboard", "budget", "suspend", "start_timeout_seconds", "timeout_seconds"}
+_NEVER_REPEAT = {
+    "tensorboard",
+    "budget",
+    "suspend",
+    "start_timeout_seconds",
+    "timeout_seconds",
+    "labels",
+    "annotations",
+}
 
 
 def fingerprint(spec: Spec) -> str:

@@ -29,11 +29,15 @@ _NO_STEPS = (
 
 class ScriptKind(Kind):
     poll_seconds = 0.5
-    timeout_remedy = f"{Kind.timeout_remedy} Steps inside a CUDA graph are not seen: set script.steps to Window."
 
     def __init__(self, scratch: Scratch, plan: Plan, log: Log) -> None:
         super().__init__(scratch, plan, log)
         self._script = plan.script
+        self.timeout_remedy = (
+            "With script.runToEnd the script has to end by itself: raise timeoutSeconds, or remove runToEnd."
+            if self._script.run_to_end
+            else f"{Kind.timeout_remedy} Steps inside a CUDA graph are not seen: set script.steps to Window."
+        )
         self._stacks = StackSampler(scratch, str(Path(self._script.working_dir or ".").resolve()))
         self._first_done_at: float | None = None
 
