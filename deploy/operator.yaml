@@ -1680,7 +1680,7 @@ rules:
   - apiGroups: [apps]
     resources: [deployments]
     verbs: [get, list, watch, create, patch, delete]
-  # For those that the garbage collector misses.
+  # The garbage collector misses those of a Deployment that was made again during an outage, owner reference or not.
   - apiGroups: [apps]
     resources: [replicasets]
     verbs: [list, delete]
@@ -1695,6 +1695,10 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
     verbs: [get, list, watch, create]
+  # To size its own containers so that the namespace accepts them.
+  - apiGroups: [""]
+    resources: [limitranges]
+    verbs: [list, watch]
   - apiGroups: [""]
     resources: [events]
     verbs: [list, watch, create]
@@ -1757,6 +1761,7 @@ metadata:
     app.kubernetes.io/component: operator
 spec:
   replicas: 1
+  # Two versions at once would each undo what the other builds.
   strategy:
     type: Recreate
   selector:
@@ -1790,7 +1795,7 @@ spec:
             - name: MODELPROFILE_RUNNER_IMAGE
               value: "modelprofile-runner"
             - name: MODELPROFILE_CONFIG
-              value: "{\"imagePullPolicy\":\"IfNotPresent\",\"imagePullSecrets\":[],\"namespaces\":[],\"policy\":{\"allowRoot\":false,\"expose\":[\"PortForward\",\"ClusterIP\"],\"serviceAccounts\":[]},\"publishResources\":{\"limits\":{\"cpu\":\"4\",\"memory\":\"4Gi\"},\"requests\":{\"cpu\":\"50m\",\"memory\":\"256Mi\"}},\"resultsClaim\":{\"accessMode\":\"ReadWriteOnce\",\"size\":\"5Gi\",\"storageClassName\":\"\"},\"tensorboardResources\":{\"limits\":{\"cpu\":\"2\",\"memory\":\"2Gi\"},\"requests\":{\"cpu\":\"50m\",\"memory\":\"512Mi\"}}}"
+              value: "{\"imagePullPolicy\":\"IfNotPresent\",\"imagePullSecrets\":[],\"namespaces\":[],\"policy\":{\"allowRoot\":false,\"expose\":[\"PortForward\",\"ClusterIP\"],\"priorityClasses\":[\"*\"],\"serviceAccounts\":[]},\"publishResources\":{\"limits\":{\"cpu\":\"4\",\"memory\":\"4Gi\"},\"requests\":{\"cpu\":\"50m\",\"memory\":\"256Mi\"}},\"resultsClaim\":{\"accessMode\":\"ReadWriteOnce\",\"size\":\"5Gi\",\"storageClassName\":\"\"},\"stuckPodSeconds\":120,\"tensorboardResources\":{\"limits\":{\"cpu\":\"2\",\"memory\":\"2Gi\"},\"requests\":{\"cpu\":\"50m\",\"memory\":\"512Mi\"}}}"
             - name: USER
               value: modelprofile
           ports:

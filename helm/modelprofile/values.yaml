@@ -12,6 +12,9 @@ namespaces: []
 policy:
   allowRoot: false
   serviceAccounts: []
+  # Names or patterns, such as batch-*, of PriorityClasses and Kueue's WorkloadPriorityClasses. A class that starts
+  # with system- is allowed only when it is named in full.
+  priorityClasses: ["*"]
   # TensorBoard has no login. NodePort and LoadBalancer open it to the world outside the cluster.
   expose: [PortForward, ClusterIP]
 
@@ -21,7 +24,12 @@ resultsClaim:
   storageClassName: ""
   accessMode: ReadWriteOnce
 
+# How long a pod that cannot start, as for a missing ConfigMap, keeps its node and GPUs before it is tried again later.
+stuckPodSeconds: 120
+
 operator:
+  # All replicas work at once. Two or more get a disruption budget, and are spread over nodes.
+  replicas: 1
   # The limit holds at least 10,000 profiles; docs/performance.md has what they take.
   resources:
     requests: {cpu: 50m, memory: 128Mi}
@@ -30,7 +38,8 @@ operator:
   tolerations: []
   priorityClassName: ""
 
-# The prepare and publish containers of each run. The limit fits about 8 GB of unpacked traces.
+# The prepare and publish containers of each run. Where the workload has limits, publish gets an eighth of them, within
+# these requests and limits. The memory limit fits about 8 GB of unpacked traces.
 publish:
   resources:
     requests: {cpu: 50m, memory: 256Mi}

@@ -72,6 +72,10 @@ class Volume(Settings):
     read_only: bool = True
     """Whether the workload is kept from writing to this claim. Results are written to output.path either way."""
 
+    @property
+    def is_writable(self) -> bool:
+        return self.empty_dir is not None or not self.read_only
+
 
 class Resources(Settings):
     """Resources of the container that runs the model. Ask for GPUs with spec.gpus."""

@@ -22,6 +22,10 @@ RECORDER_STARTED = "recorder started"
 PUBLISH_SECONDS = 900
 """How long analysis and writing may hold the GPU."""
 VERDICT_BYTES = 2048
+MORE_PUBLISH_MEMORY = (
+    "Record fewer steps, or give it more: it gets an eighth of the workload's memory limit, within the request and "
+    "the limit in the chart's publish.resources."
+)
 
 
 class Request(Record):
@@ -55,6 +59,12 @@ class Request(Record):
         return cls(
             **{name: getattr(spec, name) for name in cls.model_fields.keys() & Spec.model_fields.keys()} | placement
         )
+
+
+def timeout_remedy(script: Script | None) -> str:
+    if script and script.run_to_end:
+        return "With script.runToEnd the script has to end by itself: raise timeoutSeconds, or remove runToEnd."
+    return "Raise timeoutSeconds."
 
 
 class Verdict(Record):

@@ -10,8 +10,9 @@ from prometheus_client import start_http_server
 
 from . import kinds
 from .cluster.client import Client, uses_kubeconfig
-from .cluster.listing import still_ours, sweep_for_ever, synchronise_all
+from .cluster.listing import still_ours, synchronise_all
 from .cluster.store import Store
+from .cluster.sweeper import Sweeper
 from .config import Config
 from .controller import Controller
 from .kinds import Kind
@@ -30,7 +31,9 @@ def _settings() -> kopf.OperatorSettings:
     return settings
 
 
-def _watch(kind: Kind, store: Store, registry: kopf.OperatorRegistry, settings: kopf.OperatorSettings) -> None:
+def _watch(
+    kind: Kind, store: Store, sweeper: Sweeper, registry: kopf.OperatorRegistry, settings: kopf.OperatorSettings
+) -> None:
     resource = (kind.api_version, kind.plural)
     # These filter in the server; a handler's own filters would have every pod of the cluster sent here.
     if kind.label_selector:
@@ -41,6 +44,7 @@ def _watch(kind: Kind, store: Store, registry: kopf.OperatorRegistry, settings: 
     # Only event handlers: kopf's other kinds write annotations or finalizers to the user's objects.
     @kopf.on.event(*resource, id=kind.plural, registry=registry)
     async def remember(event: Any, **_: Any) -> None:
+        sweeper.notice(kind, event)
         if event["type"] == "DELETED":
             store.remove(kind, event["object"]["metadata"]["uid"])
         else:
@@ -50,11 +54,12 @@ def _watch(kind: Kind, store: Store, registry: kopf.OperatorRegistry, settings: 
 async def run(config: Config) -> None:
     client = await Client.connect()
     controller = Controller(client, config)
+    sweeper = Sweeper(client, controller.store)
     registry, settings = kopf.OperatorRegistry(), _settings()
     login = kopf.login_with_kubeconfig if uses_kubeconfig() else kopf.login_with_service_account
     kopf.on.login(registry=registry)(login)
     for kind in kinds.WATCHED:
-        _watch(kind, controller.store, registry, settings)
+        _watch(kind, controller.store, sweeper, registry, settings)
     try:
         namespaces = await still_ours(client, controller.store, config.namespaces)
         # Nothing is decided before everything is known. A kopf index would hold every whole object until then.
@@ -62,7 +67,7 @@ async def run(config: Config) -> None:
         start_http_server(config.metrics_port, config.host, controller.metrics.registry)
         # If any task fails the process ends, and Kubernetes starts it again.
         async with asyncio.TaskGroup() as group:
-            chores = [controller.events.post_for_ever(), sweep_for_ever(client, controller.store, namespaces)]
+            chores = [controller.events.post_for_ever(), sweeper.sweep_for_ever(namespaces)]
             tasks = [
                 group.create_task(work) for work in (*chores, *(controller.work_for_ever() for _ in range(_WORKERS)))
             ]

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from fnmatch import fnmatchcase
 from typing import Any, Literal, Self
 
 from pydantic import Field
@@ -17,6 +18,13 @@ class Policy(Settings):
     allow_root: bool = False
     service_accounts: list[str] = Field(default_factory=list)
     expose: list[Expose] = ["PortForward", "ClusterIP"]
+    priority_classes: list[str] = ["*"]
+
+    def allows_priority(self, name: str) -> bool:
+        """Kubernetes' own classes outrank everything that a cluster runs, so no pattern stands for them."""
+        if name.startswith("system-"):
+            return name in self.priority_classes
+        return any(fnmatchcase(name, pattern) for pattern in self.priority_classes)
 
 
 class ResultsClaim(Settings):
@@ -36,6 +44,8 @@ class Config(Settings):
     results_claim: ResultsClaim = Field(default_factory=ResultsClaim)
     publish_resources: Resources
     tensorboard_resources: Resources
+    stuck_pod_seconds: int = Field(120, ge=1)
+    """How long a pod that cannot start may keep its node."""
     host: str = "0.0.0.0"
     metrics_port: int = 8080
     health_port: int = 8081

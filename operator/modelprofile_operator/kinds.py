@@ -28,10 +28,11 @@ _WARNINGS = ",".join(["type=Warning", f"involvedObject.kind!={KIND}", *(f"reason
 
 PROFILE = Kind(KIND, API_VERSION, PLURAL)
 JOB = Kind("Job", "batch/v1", "jobs", PROFILE_UID_LABEL)
-POD = Kind("Pod", "v1", "pods", f"{PROFILE_UID_LABEL},batch.kubernetes.io/job-name")
+POD = Kind("Pod", "v1", "pods", PROFILE_UID_LABEL)
 DEPLOYMENT = Kind("Deployment", "apps/v1", "deployments", PROFILE_UID_LABEL)
 REPLICA_SET = Kind("ReplicaSet", "apps/v1", "replicasets", PROFILE_UID_LABEL)
 SERVICE = Kind("Service", "v1", "services", PROFILE_UID_LABEL)
 CLAIM = Kind("PersistentVolumeClaim", "v1", "persistentvolumeclaims")
+LIMIT_RANGE = Kind("LimitRange", "v1", "limitranges")
 EVENT = Kind("Event", "v1", "events", field_selector=_WARNINGS)
-WATCHED = (PROFILE, JOB, POD, DEPLOYMENT, SERVICE, CLAIM, EVENT)
+WATCHED = (PROFILE, JOB, POD, DEPLOYMENT, SERVICE, CLAIM, LIMIT_RANGE, EVENT)

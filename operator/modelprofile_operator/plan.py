@@ -6,7 +6,7 @@ from datetime import datetime
 from modelprofile.api.status import Status
 
 from .kinds import Body, Kind
-from .records import Claim, Complaint, Job, Object, Pod, Profile, Served
+from .records import Claim, Job, LimitRange, Object, Pod, Profile, Served, WarningEvent
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,15 @@ class Observed:
     pods: list[Pod] = field(default_factory=list)
     deployments: list[Served] = field(default_factory=list)
     services: list[Served] = field(default_factory=list)
-    complaints: list[Complaint] = field(default_factory=list)
+    warnings: list[WarningEvent] = field(default_factory=list)
     claims: dict[str, Claim] = field(default_factory=dict)
     """Those of the profile's claims that exist."""
     claims_in_use: frozenset[str] = frozenset()
     """Those that another profile's run needs."""
+    limit_ranges: list[LimitRange] = field(default_factory=list)
+    tensorboard_pods: list[Pod] = field(default_factory=list)
+    departed_pods: list[Pod] = field(default_factory=list)
+    """The run's pods that were deleted with a verdict that may not have been read."""
     baseline: Profile | None = None
     refusals: Refusals = field(default_factory=dict)
     fresh: bool = False

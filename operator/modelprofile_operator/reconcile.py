@@ -11,9 +11,10 @@ from modelprofile.api.status import Phase, Reason, Status
 
 from .children.volumes import destination
 from .config import Config
+from .decisions.admission import policy_objection
 from .decisions.cleanup import clean_up
 from .decisions.conditions import Aspect, build_conditions
-from .decisions.disruption import Disrupted
+from .decisions.disruption import Restart
 from .decisions.gate import apply_budget
 from .decisions.history import remember
 from .decisions.progress import Progress
@@ -50,24 +51,33 @@ def reconcile(observed: Observed, config: Config, now: datetime) -> Plan:
 
 def _follow_run(observed: Observed, spec: Spec, stored: Status, config: Config, now: datetime, plan: Plan) -> Status:
     status = current_run(observed, spec, stored)
+    if _may_be_accepted_now(observed, spec, status, config):
+        status = next_run(spec, stored)
     if status.finished:
         _settle_instances(observed, status)
         return status
     state: State | None
     try:
         state = Progress(observed, spec, status, config, now, plan).advance()
-    except Disrupted as disruption:
-        state = disruption.give_up(status)
+    except Restart as restart:
+        state = restart.give_up(status)
         if state is None:
-            status = disruption.carry_over(status, next_run(spec, stored))
+            status = restart.carry_over(status, next_run(spec, stored))
             state = Progress(observed, spec, status, config, now, plan).advance()
-    output = destination(observed.profile.name, spec)
+    output = destination(observed, spec)
     status.results_claim = output.claim
     _record(state, status, now)
     if state.verdict and state.verdict.folder:
         status.results_path = f"{output.path}/{state.verdict.folder}"
         status.results_sub_path = output.within_claim(state.verdict.folder)
     return status
+
+
+def _may_be_accepted_now(observed: Observed, spec: Spec, status: Status, config: Config) -> bool:
+    """A run that was refused before it had a Job has cost nothing, so a new policy or any edit tries it again."""
+    if status.reason != Reason.INVALID_SPEC or status.job_name or not status.run:
+        return False
+    return not policy_objection(spec, config) if status.run.forbidden else not observed.profile.seen
 
 
 def _invalid(error: ValidationError, stored: Status, now: datetime) -> Status:

@@ -2,18 +2,31 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Self
 
-from modelprofile.api.children import MANAGED_BY_LABEL, MANAGER, PREPARE, PROFILE, PROFILE_UID_LABEL, PUBLISH
+from modelprofile.api.children import (
+    COMPONENT_LABEL,
+    MANAGED_BY_LABEL,
+    MANAGER,
+    PREPARE,
+    PROFILE,
+    PROFILE_UID_LABEL,
+    PUBLISH,
+    TENSORBOARD,
+)
+from modelprofile.api.kwargs import has_null, without_nulls
+from modelprofile.api.metadata import QUEUE_LABEL
 
 from . import kinds
 from .kinds import Body, Kind
 
 RELEASED_ANNOTATION = "modelprofile.dev/released"
 RUN_ANNOTATION = "modelprofile.dev/run"
-QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+TEMPLATE_ANNOTATION = "modelprofile.dev/template-digest"
+SIZE_ANNOTATION = "modelprofile.dev/size-digest"
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _Identity = tuple[str, str, str, int, bool]
 _TROUBLES = (("ReplicaFailure", "True"), ("Progressing", "False"))
 _TELLING_WARNINGS = (
@@ -21,6 +34,7 @@ _TELLING_WARNINGS = (
     "FailedMount",
     "FailedAttachVolume",
     "FailedCreatePodSandBox",
+    "FailedPrepareDynamicResources",
     "ProvisioningFailed",
 )
 
@@ -48,6 +62,8 @@ class Profile(Object):
     baseline: str | None
     active: bool
     """Whether a run holds, or is about to want, its claims."""
+    dropped_nulls: str | None = None
+    """model.kwargs as JSON, as it was given to a `kubectl apply` that dropped nulls from it."""
 
 
 @dataclass(slots=True)
@@ -59,6 +75,8 @@ class Job(Object):
     """The reason of its Complete or Failed condition."""
     complete: bool
     queue: str | None = None
+    template_digest: str | None = None
+    size_digest: str | None = None
 
 
 @dataclass(slots=True)
@@ -108,6 +126,13 @@ class Pod(Object):
     prepare: Container
     profile: Container
     publish: Container
+    others: dict[str, Container] = field(default_factory=dict)
+    """The init containers and sidecars that are not ours, in their order."""
+    scheduled: datetime | None = None
+    orphaned: bool = False
+    """Its Job was deleted without it."""
+    queue: str | None = None
+    is_tensorboard: bool = False
 
     @property
     def ended(self) -> bool:
@@ -124,6 +149,13 @@ class Claim(Object):
 
 
 @dataclass(slots=True)
+class LimitRange(Object):
+    """Its owner is its namespace."""
+
+    items: list[Body]
+
+
+@dataclass(slots=True)
 class Served(Object):
     """A Deployment or Service."""
 
@@ -137,7 +169,7 @@ class Served(Object):
 
 
 @dataclass(slots=True)
-class Complaint(Object):
+class WarningEvent(Object):
     """A warning Event about a Job, pod or claim."""
 
     reason: str
@@ -178,8 +210,32 @@ def _profile(identity: _Identity, body: Body) -> Profile:
     baseline = spec.get("budget", {}).get("baseline", {}).get("profile")
     seen, named = status.get("observedGeneration") == generation, tuple(filter(None, claims))
     return Profile(
-        *identity, identity[0], generation, seen, json.dumps(spec), json.dumps(status), named, baseline, active
+        *identity,
+        identity[0],
+        generation,
+        seen,
+        json.dumps(spec),
+        json.dumps(status),
+        named,
+        baseline,
+        active,
+        _dropped_nulls(body),
     )
+
+
+def _dropped_nulls(body: Body) -> str | None:
+    if (stored := body.get("spec", {}).get("model", {}).get("kwargs")) is None:
+        return None
+    try:
+        given = json.loads(body["metadata"]["annotations"][_LAST_APPLIED])["spec"]["model"]["kwargs"]
+        # The annotation is left behind by edits that are not made with `apply`.
+        return (
+            json.dumps(given)
+            if has_null(given) and stored != given and without_nulls(stored) == without_nulls(given)
+            else None
+        )
+    except (KeyError, TypeError, ValueError, RecursionError):
+        return None
 
 
 def _job(identity: _Identity, body: Body) -> Job | None:
@@ -197,11 +253,18 @@ def _job(identity: _Identity, body: Body) -> Job | None:
         ending=ends[0].get("reason", "") if ends else None,
         complete=bool(ends) and ends[0]["type"] == "Complete",
         queue=body["metadata"].get("labels", {}).get(QUEUE_LABEL),
+        template_digest=annotations.get(TEMPLATE_ANNOTATION),
+        size_digest=annotations.get(SIZE_ANNOTATION),
     )
 
 
 def _pod(identity: _Identity, body: Body) -> Pod | None:
-    if not (owner := body["metadata"].get("labels", {}).get(PROFILE_UID_LABEL)):
+    labels = body["metadata"].get("labels", {})
+    is_tensorboard, job_uid = (
+        labels.get(COMPONENT_LABEL) == TENSORBOARD,
+        labels.get("batch.kubernetes.io/controller-uid"),
+    )
+    if not (owner := labels.get(PROFILE_UID_LABEL)) or not (job_uid or is_tensorboard):
         return None
     status, conditions = body.get("status", {}), _conditions(body)
     listed = (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ()))
@@ -210,7 +273,7 @@ def _pod(identity: _Identity, body: Body) -> Pod | None:
     return Pod(
         *identity,
         owner,
-        _controller(body, kinds.JOB.name),
+        job_uid,
         body["metadata"].get("annotations", {}).get("batch.kubernetes.io/job-completion-index", "0") == "0",
         _time(body["metadata"].get("creationTimestamp")),
         body["spec"].get("nodeName"),
@@ -220,8 +283,23 @@ def _pod(identity: _Identity, body: Body) -> Pod | None:
         (scheduled.get("reason", ""), scheduled.get("message", "")) if scheduled.get("status") == "False" else None,
         # A drain marks finished pods too.
         conditions.get("DisruptionTarget", {}).get("status") == "True" and status.get("phase") != "Succeeded",
-        *(Container.read(containers.get(name, {})) for name in (PREPARE, PROFILE, PUBLISH)),
+        prepare=Container.read(containers.get(PREPARE, {})),
+        profile=Container.read(containers.get(PROFILE, {})),
+        publish=Container.read(containers.get(PUBLISH, {})),
+        others={
+            each["name"]: Container.read(containers.get(each["name"], {}))
+            for each in body["spec"].get("initContainers", ())
+            if each["name"] != PREPARE
+        },
+        scheduled=_time(scheduled.get("lastTransitionTime")) if scheduled.get("status") == "True" else None,
+        orphaned=_controller(body, kinds.JOB.name) is None,
+        queue=labels.get(QUEUE_LABEL),
+        is_tensorboard=is_tensorboard,
     )
+
+
+def _limit_range(identity: _Identity, body: Body) -> LimitRange:
+    return LimitRange(*identity, identity[1], body["spec"].get("limits") or [])
 
 
 def _claim(identity: _Identity, body: Body) -> Claim:
@@ -257,11 +335,11 @@ def _served(identity: _Identity, body: Body) -> Served | None:
     )
 
 
-def _complaint(identity: _Identity, body: Body) -> Complaint | None:
+def _warning(identity: _Identity, body: Body) -> WarningEvent | None:
     subject = body.get("involvedObject", {}).get("uid")
     if not subject or body.get("reason") not in _TELLING_WARNINGS:
         return None
-    return Complaint(*identity, subject, body["reason"], body.get("message", "")[:2000])
+    return WarningEvent(*identity, subject, body["reason"], body.get("message", "")[:2000])
 
 
 _READERS: dict[Kind, Callable[[_Identity, Body], Object | None]] = {
@@ -271,5 +349,6 @@ _READERS: dict[Kind, Callable[[_Identity, Body], Object | None]] = {
     kinds.CLAIM: _claim,
     kinds.DEPLOYMENT: _served,
     kinds.SERVICE: _served,
-    kinds.EVENT: _complaint,
+    kinds.LIMIT_RANGE: _limit_range,
+    kinds.EVENT: _warning,
 }

@@ -114,11 +114,22 @@ def test_a_run_whose_node_rebooted_starts_afresh():
     assert plan_for(pod(lost, lost, phase="Failed")).status.run.number == 2
 
 
-@pytest.mark.parametrize(("nodes", "run"), [(1, 1), (2, 2)])
-def test_ranks_that_a_queue_preempted_start_afresh(nodes, run):
+@pytest.mark.parametrize("nodes", [1, 2])
+def test_a_run_that_a_queue_preempts_keeps_its_job_however_often(nodes):
     job, stored = started_job(nodes=nodes)
+    stored["run"]["disruptions"] = 10
     observed = Observed(profile(stored | {"startTime": NOW.isoformat()}, nodes=nodes), [replace(job, suspended=True)])
-    assert reconcile(observed, CONFIG, NOW).status.run.number == run
+    plan = reconcile(observed, CONFIG, NOW)
+    assert (plan.status.reason, plan.status.run.number, plan.actions) == ("Queued", 1, [])
+
+
+def test_a_resumed_job_that_leaves_out_a_finished_node_is_replaced():
+    job, stored = started_job(nodes=2)
+    finished = replace(pod(ended(), phase="Succeeded"), is_first=False, name="second")
+    waiting = replace(pod(Container()), prepare=Container("running", started=NOW), profile=Container())
+    observed = Observed(profile(stored, nodes=2), [job], [waiting, finished])
+    assert reconcile(observed, CONFIG, NOW).status.run.number == 1
+    assert reconcile(observed, CONFIG, NOW + timedelta(seconds=20)).status.run.number == 2
 
 
 def test_the_first_node_may_publish_when_the_others_have_gone():

@@ -56,7 +56,7 @@ def test_pod_settings_reach_the_pod(here):
     here.apply("p", model=MODEL, gpus=2, gpuResource="amd.com/gpu", pod=pod_settings, volumes=volumes)
     pod = here.pod("p")
     profile = containers(pod)["profile"]
-    assert profile["resources"]["requests"] == {"amd.com/gpu": "2", "cpu": "250m", "memory": "256Mi"}
+    assert profile["resources"]["requests"] == {"amd.com/gpu": "2", "cpu": "2500m", "memory": "256Mi"}
     assert {"name": "OMP_NUM_THREADS", "value": "2"} in profile["env"]
     assert (pod["spec"]["priority"], pod["spec"]["runtimeClassName"], pod["spec"]["nodeSelector"]) == (
         7,

@@ -14,13 +14,13 @@ groups:
         annotations:
           summary: Reconciles keep failing. The operator's log has the cause.
       - alert: ModelProfileQueueBacklog
-        expr: sum(modelprofile_queue_depth) > 100
+        expr: max(modelprofile_queue_depth) > 100
         for: 10m
         labels: {severity: warning}
         annotations:
           summary: The operator is falling behind. Check its CPU and the API server's latency.
       - alert: ModelProfileStuckPending
-        expr: sum by (namespace, reason) (modelprofile_profiles{phase="Pending", reason!~"Suspended|Queued|Starting"}) > 0
+        expr: max by (namespace, reason) (modelprofile_profiles{phase="Pending", reason!~"Suspended|Queued|Starting"}) > 0
         for: 1h
         labels: {severity: info}
         annotations:

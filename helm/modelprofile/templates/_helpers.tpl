@@ -17,7 +17,7 @@ labels:
 
 {{/* What the operator reads from its environment. The images are apart, so that kustomize can set them. */}}
 {{- define "modelprofile.config" -}}
-{{- $config := pick .Values "imagePullPolicy" "imagePullSecrets" "namespaces" "policy" "resultsClaim" }}
+{{- $config := pick .Values "imagePullPolicy" "imagePullSecrets" "namespaces" "policy" "resultsClaim" "stuckPodSeconds" }}
 {{- $_ := set $config "publishResources" .Values.publish.resources }}
 {{- $_ := set $config "tensorboardResources" .Values.tensorboard.resources }}
 {{- toJson $config }}

@@ -5,7 +5,8 @@ kind: Deployment
 metadata:
   {{- include "modelprofile.metadata" . | nindent 2 }}
 spec:
-  replicas: 1
+  replicas: {{ .Values.operator.replicas }}
+  # Two versions at once would each undo what the other builds.
   strategy:
     type: Recreate
   selector:
@@ -31,6 +32,15 @@ spec:
       {{- with get $.Values.operator $field }}
       {{ $field }}: {{ toJson . }}
       {{- end }}
+      {{- end }}
+      {{- if gt (int .Values.operator.replicas) 1 }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "modelprofile.labels" . | nindent 14 }}
       {{- end }}
       containers:
         - name: operator

@@ -26,7 +26,7 @@ rules:
   - apiGroups: [apps]
     resources: [deployments]
     verbs: [get, list, watch, create, patch, delete]
-  # For those that the garbage collector misses.
+  # The garbage collector misses those of a Deployment that was made again during an outage, owner reference or not.
   - apiGroups: [apps]
     resources: [replicasets]
     verbs: [list, delete]
@@ -41,6 +41,10 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
     verbs: [get, list, watch, create]
+  # To size its own containers so that the namespace accepts them.
+  - apiGroups: [""]
+    resources: [limitranges]
+    verbs: [list, watch]
   - apiGroups: [""]
     resources: [events]
     verbs: [list, watch, create]

@@ -1,70 +1,87 @@
 """The Job of one run."""
 
-from kubernetes.utils.quantity import parse_quantity
+import json
 
 from modelprofile.api.children import PREPARE, PROFILE, PUBLISH, digest, dns_label
-from modelprofile.api.pod import RESERVED_ROOT, Resources
+from modelprofile.api.metadata import QUEUE_LABEL
+from modelprofile.api.pod import RESERVED_ROOT
 from modelprofile.api.restricted import DEFAULT_USER, NO_GPUS, NO_MESH_ANNOTATIONS, NO_MESH_LABELS, restricted_container
-from modelprofile.api.run import RECORDER_PROGRAM, RECORDER_STARTED, REQUEST_VARIABLE, TERMINATION_LOG, Request
+from modelprofile.api.run import REQUEST_VARIABLE, Request
 from modelprofile.api.spec import Spec
 from modelprofile.api.status import Run
 
 from .. import kinds
 from ..config import Config
 from ..kinds import Body
-from ..records import QUEUE_LABEL, RELEASED_ANNOTATION, RUN_ANNOTATION, Job, Profile
+from ..plan import Observed
+from ..records import RELEASED_ANNOTATION, RUN_ANNOTATION, SIZE_ANNOTATION, TEMPLATE_ANNOTATION, Job, Profile
 from . import security
+from .containers import SCRATCH_MOUNT, init_container, workload_container
 from .metadata import labels, owned, present
 from .rendezvous import rendezvous_name
-from .volumes import PodVolumes, claim_label, destination
+from .resources import Limits, RunResources
+from .volumes import Destination, PodVolumes, claim_label, destination
 
 _NO_QUEUE_YET = "modelprofile-not-released"
-_SCRATCH = f"{RESERVED_ROOT}/scratch"
 _STAGE_TMP = f"{RESERVED_ROOT}/tmp"
-_HOME = f"{RESERVED_ROOT}/home"
-_DEFAULT_REQUESTS = {"cpu": "250m", "memory": "512Mi"}
 _GRACE_SECONDS = 10
 
 
 def job_name(profile: Profile, run: Run) -> str:
     """Short enough to leave room for a pod's index in its host name."""
-    return f"{dns_label(profile.name, 36)}-{digest(profile.uid, run.number, run.fingerprint, run.timeouts)}"
+    identity = [profile.uid, run.number, run.fingerprint, run.timeouts, *filter(None, [run.queue])]
+    return f"{dns_label(profile.name, 36)}-{digest(*identity)}"
 
 
-def build_job(profile: Profile, spec: Spec, run: Run, config: Config) -> Body:
-    """Suspended: it starts only once status names it, so that no lost race or crash can start a run twice."""
-    name = job_name(profile, run)
+def build_job(observed: Observed, spec: Spec, run: Run, name: str, config: Config) -> Body:
+    """It starts only once status names it, so that no lost race or crash can start a run twice."""
+    profile, output = observed.profile, destination(observed, spec)
+    own_labels = labels(profile, "run") | claim_label(profile, output)
     pod_metadata = {
-        "labels": NO_MESH_LABELS | (spec.pod.labels or {}) | labels(profile, "run") | claim_label(profile, spec),
+        "labels": NO_MESH_LABELS | (spec.labels or {}) | (spec.pod.labels or {}) | own_labels,
         "annotations": NO_MESH_ANNOTATIONS
         | {"kubectl.kubernetes.io/default-container": PROFILE}
+        | (spec.annotations or {})
         | (spec.pod.annotations or {}),
     }
+    pod = _pod(observed, spec, output, name, config)
     job = {
         "suspend": True,
+        # Others may resume a Job, as Kueue does. With no parallelism it still gets no pod.
+        "parallelism": 0,
+        "completions": spec.nodes,
         "backoffLimit": 0,
         # The Job then records a disruption even after its pod is gone, and the operator starts the run afresh.
         "podFailurePolicy": {
             "rules": [{"action": "FailJob", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]}]
         },
-        "template": {"metadata": pod_metadata, "spec": _pod(profile, spec, name, config)},
+        "template": {"metadata": pod_metadata, "spec": pod},
     }
     if spec.nodes > 1:
-        job |= {"completionMode": "Indexed", "completions": spec.nodes, "parallelism": spec.nodes}
-    body = owned(kinds.JOB, name, profile, "run", {RUN_ANNOTATION: str(run.number)}, job)
-    if spec.queue_name:
-        # Kueue would put a Job without the label in the default queue, and start it from there.
+        job["completionMode"] = "Indexed"
+    sizes = [container["resources"] for container in (*pod["initContainers"], *pod["containers"])]
+    annotations = {
+        RUN_ANNOTATION: str(run.number),
+        TEMPLATE_ANNOTATION: digest(json.dumps(job["template"], sort_keys=True)),
+        SIZE_ANNOTATION: digest(json.dumps(sizes, sort_keys=True)),
+    }
+    body = owned(kinds.JOB, name, profile, spec, "run", annotations, job)
+    if spec.queue_name or run.queue:
+        # Kueue would put a Job without the label in the default queue, and admit it from there.
         body["metadata"]["labels"][QUEUE_LABEL] = _NO_QUEUE_YET
     return body
 
 
-def release_operations(job: Job, spec: Spec) -> list[Body]:
+def release_operations(job: Job, spec: Spec, run: Run) -> list[Body]:
     """A queued Job is left for Kueue to start."""
-    changes: Body = {f"/metadata/annotations/{_escaped(RELEASED_ANNOTATION)}": "true"}
-    if queue := spec.queue_name or job.queue:
+    queue = spec.queue_name or run.queue or job.queue
+    changes: Body = {
+        f"/metadata/annotations/{_escaped(RELEASED_ANNOTATION)}": "true",
+        "/spec/parallelism": spec.nodes,
+        "/spec/suspend": bool(queue),
+    }
+    if queue:
         changes[f"/metadata/labels/{_escaped(QUEUE_LABEL)}"] = queue
-    else:
-        changes["/spec/suspend"] = False
     return [{"op": "add", "path": path, "value": value} for path, value in changes.items()]
 
 
@@ -72,23 +89,25 @@ def _escaped(key: str) -> str:
     return key.replace("/", "~1")
 
 
-def _pod(profile: Profile, spec: Spec, name: str, config: Config) -> Body:
-    output, volumes, pod = destination(profile.name, spec), PodVolumes(), spec.pod
-    request = Request.for_spec(spec, profile=profile.name, run=name, scratch=_SCRATCH, output=output.path)
+def _pod(observed: Observed, spec: Spec, output: Destination, name: str, config: Config) -> Body:
+    profile, volumes, pod = observed.profile, PodVolumes(), spec.pod
+    resources = RunResources(spec, config, Limits(observed.limit_ranges))
+    placement = {"scratch": SCRATCH_MOUNT["mountPath"], "output": output.path, "lineage": digest(profile.uid)}
+    request = Request.for_spec(spec, profile=profile.name, run=name, **placement)
     network = {"subdomain": rendezvous_name(profile)} if spec.nodes > 1 else {}
     if network:
         request.first_node_address = f"{name}-0.{network['subdomain']}"
-    scratch = {"name": "scratch", "mountPath": _SCRATCH}
     access = volumes.results_access(output, spec.storage, writable=True)
     reading = [volumes.mount(volume, writable=False) for volume in spec.volumes or () if volume is not output.volume]
-    working = [volumes.mount(volume, writable=not volume.read_only) for volume in spec.volumes or ()]
+    working = [volumes.mount(volume, writable=volume.is_writable) for volume in spec.volumes or ()]
 
-    def stage(stage_name: str, mounts: list[Body]) -> Body:
+    def stage(stage_name: str, size: Body, mounts: list[Body]) -> Body:
+        temporary = {"name": "stage-tmp", "mountPath": _STAGE_TMP}
         return config.container(stage_name, "-m", f"profiler_runner.{stage_name}") | {
             "env": security.environment(**{REQUEST_VARIABLE: request.to_json()}, **NO_GPUS, TMPDIR=_STAGE_TMP),
             **access,
-            "volumeMounts": [scratch, {"name": "stage-tmp", "mountPath": _STAGE_TMP}, *access["volumeMounts"], *mounts],
-            "resources": config.publish_resources.to_dict(),
+            "volumeMounts": [SCRATCH_MOUNT, temporary, *access["volumeMounts"], *mounts],
+            "resources": size,
             "securityContext": restricted_container(read_only=True),
             "terminationMessagePolicy": "FallbackToLogsOnError",
         }
@@ -97,16 +116,22 @@ def _pod(profile: Profile, spec: Spec, name: str, config: Config) -> Body:
         **network,
         restartPolicy="Never",
         terminationGracePeriodSeconds=_GRACE_SECONDS,
-        initContainers=[stage(PREPARE, reading)],
-        containers=[_profile_container(spec, config, [scratch, *working]), stage(PUBLISH, [])],
+        # The user's go first, since prepare looks for the files that they fetch.
+        initContainers=[
+            *(init_container(given, resources, working) for given in pod.init_containers or ()),
+            stage(PREPARE, resources.prepare(), reading),
+        ],
+        containers=[workload_container(spec, config, resources, working), stage(PUBLISH, resources.publish(), [])],
         volumes=[
             *({"name": empty, "emptyDir": {}} for empty in ("scratch", "home", "stage-tmp")),
             {"name": "shm", "emptyDir": {"medium": "Memory"}},
             *volumes.listed(),
         ],
+        resourceClaims=[claim.to_dict() for claim in pod.resource_claims or ()],
         nodeSelector=pod.node_selector,
         affinity=pod.affinity,
         tolerations=spec.tolerations(),
+        schedulerName=pod.scheduler_name,
         priorityClassName=pod.priority_class_name,
         runtimeClassName=pod.runtime_class_name,
     )
@@ -114,46 +139,7 @@ def _pod(profile: Profile, spec: Spec, name: str, config: Config) -> Body:
 
 def _fs_group(spec: Spec, output_is_ours: bool) -> int | None:
     """A new claim needs a group to be writable, but Kubernetes gives that group every writable claim of the pod."""
-    writes_to_users_claim = any(volume.claim_name and not volume.read_only for volume in spec.volumes or ())
+    writes_to_users_claim = any(volume.claim_name and volume.is_writable for volume in spec.volumes or ())
     if spec.pod.fs_group is None and output_is_ours and not writes_to_users_claim:
         return DEFAULT_USER
     return spec.pod.fs_group
-
-
-def _profile_container(spec: Spec, config: Config, mounts: list[Body]) -> Body:
-    resources = _resources(spec)
-    variables = security.identity_environment(_HOME)
-    variables |= {} if spec.gpus else NO_GPUS
-    if "cpu" in resources["limits"]:
-        # torch would start a thread for each core of the node, and be throttled.
-        threads = str(max(1, int(parse_quantity(resources["limits"]["cpu"]))))
-        variables |= {"OMP_NUM_THREADS": threads, "MKL_NUM_THREADS": threads}
-    own = [variable.to_dict() for variable in spec.pod.env or ()]
-    for variable in own:
-        variables.pop(variable["name"], None)
-    taken = {mount["mountPath"].rstrip("/") for mount in mounts}
-    extra = [
-        {"name": name, "mountPath": path} for name, path in (("home", _HOME), ("shm", "/dev/shm")) if path not in taken
-    ]
-    return present(
-        name=PROFILE,
-        image=spec.image or config.runner_image,
-        imagePullPolicy=spec.image_pull_policy or (None if spec.image else config.image_pull_policy),
-        command=["python3", f"{_SCRATCH}/{RECORDER_PROGRAM}", TERMINATION_LOG, RECORDER_STARTED],
-        env=security.environment(**variables) + own,
-        envFrom=spec.pod.env_from,
-        volumeMounts=mounts + extra,
-        resources=resources,
-        securityContext=restricted_container(read_only=False),
-        terminationMessagePolicy="FallbackToLogsOnError",
-    )
-
-
-def _resources(spec: Spec) -> Body:
-    given = (spec.pod.resources or Resources()).to_dict()
-    limits, requests = given.get("limits", {}), given.get("requests", {})
-    for resource, default in _DEFAULT_REQUESTS.items():
-        requests.setdefault(resource, min(default, limits.get(resource, default), key=parse_quantity))
-    if spec.gpus:
-        limits[spec.gpu_resource] = requests[spec.gpu_resource] = spec.gpus
-    return {"requests": requests, "limits": limits}

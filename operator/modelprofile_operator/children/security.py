@@ -20,9 +20,13 @@ def restricted_pod(pod: Pod, config: Config, fs_group: int | None) -> Body:
     )
 
 
+def unexpanded(text: str) -> str:
+    """Kubernetes expands $(NAME) in commands and variables, and reads $$ as one dollar sign."""
+    return text.replace("$", "$$")
+
+
 def environment(**variables: str) -> list[Body]:
-    # Kubernetes expands $(NAME) in values, and reads $$ as one dollar sign.
-    return [{"name": name, "value": value.replace("$", "$$")} for name, value in variables.items()]
+    return [{"name": name, "value": unexpanded(value)} for name, value in variables.items()]
 
 
 def identity_environment(home: str) -> dict[str, str]:

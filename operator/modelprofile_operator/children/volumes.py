@@ -9,6 +9,7 @@ from modelprofile.api.spec import Spec
 from modelprofile.api.storage import SECRET_FOLDER, Storage
 
 from ..kinds import Body
+from ..plan import Observed
 from ..records import Profile
 from .metadata import present
 
@@ -33,29 +34,33 @@ class Destination:
         return str(PurePosixPath(self.volume.sub_path or "", below_mount))
 
 
-def destination(profile_name: str, spec: Spec) -> Destination:
+def destination(observed: Observed, spec: Spec) -> Destination:
     if spec.output:
         return Destination(spec.output.path.rstrip("/"), spec.output_volume())
-    volume = Volume.model_construct(claim_name=results_claim_name(profile_name), mount_path=RESULTS_ROOT)
+    volume = Volume.model_construct(claim_name=_own_claim(observed, spec.nodes), mount_path=RESULTS_ROOT)
     return Destination(RESULTS_ROOT, volume, is_ours=True)
 
 
-def claim_label(profile: Profile, spec: Spec) -> dict[str, str]:
-    return {CLAIM_LABEL: digest(destination(profile.name, spec).claim or profile.uid)}
+def _own_claim(observed: Observed, nodes: int) -> str:
+    """A claim's access mode cannot be changed, so a profile that goes from one node to several gets a second."""
+    first, shared = (results_claim_name(observed.profile.name, shared=each) for each in (False, True))
+    claim = observed.claims.get(first)
+    needs_second = shared in observed.claims or (claim and claim.ours and claim.single_node)
+    return shared if nodes > 1 and needs_second else first
+
+
+def claim_label(profile: Profile, output: Destination) -> dict[str, str]:
+    return {CLAIM_LABEL: digest(output.claim or profile.uid)}
 
 
 class PodVolumes:
     """Collects a pod's volumes as they are mounted. Each once: a claim listed twice can hang the kubelet."""
 
     def __init__(self) -> None:
-        self._sources: dict[tuple[str | None, str | None], Body] = {}
+        self._sources: dict[str, Body] = {}
 
     def mount(self, volume: Volume, *, writable: bool) -> Body:
-        if volume.claim_name:
-            source = {"persistentVolumeClaim": {"claimName": volume.claim_name, "readOnly": True}}
-        else:
-            source = {"configMap": {"name": volume.config_map_name}}
-        key = (volume.claim_name, volume.config_map_name)
+        key, source = _source(volume)
         listed = self._sources.setdefault(key, {"name": f"volume-{len(self._sources)}", **source})
         if writable and volume.claim_name:
             listed["persistentVolumeClaim"].pop("readOnly", None)
@@ -68,9 +73,21 @@ class PodVolumes:
         mounts = [self.mount(output.volume, writable=writable)] if output.volume else []
         if not storage:
             return {"volumeMounts": mounts}
-        self._sources[None, None] = {"name": "storage", "secret": {"secretName": storage.secret_name}}
+        self._sources["storage"] = {"name": "storage", "secret": {"secretName": storage.secret_name}}
         mounts.append({"name": "storage", "mountPath": SECRET_FOLDER, "readOnly": True})
         return {"volumeMounts": mounts, "envFrom": [{"secretRef": {"name": storage.secret_name}}]}
 
     def listed(self) -> list[Body]:
         return list(self._sources.values())
+
+
+def _source(volume: Volume) -> tuple[str, Body]:
+    """What tells it from other volumes, and how a pod names it."""
+    if volume.claim_name:
+        claim = {"claimName": volume.claim_name, "readOnly": True}
+        return f"claim/{volume.claim_name}", {"persistentVolumeClaim": claim}
+    if volume.secret_name:
+        return f"secret/{volume.secret_name}", {"secret": {"secretName": volume.secret_name}}
+    if volume.empty_dir:
+        return f"empty/{volume.mount_path}", {"emptyDir": volume.empty_dir.to_dict()}
+    return f"files/{volume.config_map_name}", {"configMap": {"name": volume.config_map_name}}

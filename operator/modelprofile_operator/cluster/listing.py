@@ -1,19 +1,14 @@
 """Brings the store in line with the server by listing."""
 
-import asyncio
 import logging
-import time
 
 from .. import kinds
-from ..kinds import Body, Kind
-from ..records import Object
+from ..kinds import Kind
 from .client import ApiError, Client
 from .store import Store
 
 logger = logging.getLogger(__name__)
 _OWNED = (kinds.JOB, kinds.DEPLOYMENT, kinds.SERVICE)
-_SHORTEST_SWEEP_PAUSE = 15.0
-_PAUSE_PER_SECOND_OF_SWEEPING = 100
 
 
 async def synchronise(
@@ -61,34 +56,3 @@ async def synchronise_all(client: Client, store: Store, namespaces: list[str], *
     for kind, child in children:
         if child.owner not in profiles:
             await client.delete(kind, child, {"uid": child.uid, "resourceVersion": str(child.version)})
-
-
-async def delete_stray_replica_sets(client: Client, namespace: str | None) -> None:
-    """The collector misses a Deployment that is made again, too, whose old TensorBoard would then hold its claim."""
-
-    async def listed(kind: Kind) -> list[Body]:
-        pages = client.pages(kind, namespace, metadata_only=True)
-        return [item["metadata"] async for page in pages for item in page["items"] or ()]
-
-    # In this order, so that an owner that is not listed has gone.
-    replica_sets, owners = await listed(kinds.REPLICA_SET), {each["uid"] for each in await listed(kinds.DEPLOYMENT)}
-    for each in replica_sets:
-        if (own := {owner["uid"] for owner in each.get("ownerReferences", ())}) and not own & owners:
-            stray = Object(each["uid"], each["namespace"], each["name"], 0, deleting=False, owner="")
-            await client.delete(kinds.REPLICA_SET, stray, {"uid": stray.uid})
-
-
-async def sweep_for_ever(client: Client, store: Store, namespaces: list[str]) -> None:
-    """When kopf lists again after a gap in a watch, it says nothing of objects that were deleted in the gap."""
-    pause = _SHORTEST_SWEEP_PAUSE
-    while True:
-        await asyncio.sleep(pause)
-        began = time.monotonic()
-        try:
-            await synchronise_all(client, store, namespaces, fill=False)
-            for namespace in namespaces or [""]:
-                await delete_stray_replica_sets(client, namespace or None)
-        except Exception as error:
-            logger.warning("Could not list objects: %r", error)
-        else:
-            pause = min(600, max(_SHORTEST_SWEEP_PAUSE, _PAUSE_PER_SECOND_OF_SWEEPING * (time.monotonic() - began)))

@@ -9,7 +9,7 @@ from modelprofile.api.children import results_claim_name
 from .. import kinds
 from ..kinds import Body, Kind
 from ..plan import Observed
-from ..records import Claim, Complaint, Object, Profile, claim_key, read_record
+from ..records import Claim, LimitRange, Object, Pod, Profile, WarningEvent, claim_key, read_record
 
 
 class Store:
@@ -22,6 +22,8 @@ class Store:
         """Profiles by the one that is their baseline."""
         self._claim_users: defaultdict[str, set[str]] = defaultdict(set)
         self._active_claim_users: defaultdict[str, set[str]] = defaultdict(set)
+        self._departed: dict[str, Pod] = {}
+        """By profile. A pod that is being deleted goes a moment after its verdict, which a busy queue would miss."""
 
     def put(self, kind: Kind, body: Body) -> Object | None:
         """Take in an object, unless a later version is known: our own writes are stored before their echo comes."""
@@ -34,7 +36,12 @@ class Store:
         return new
 
     def remove(self, kind: Kind, uid: str) -> None:
-        self._swap(kind, self.objects[kind].get(uid), None)
+        old = self.objects[kind].get(uid)
+        if isinstance(old, Pod) and old.is_first and old.publish.ended:
+            profile = self.objects[kinds.PROFILE].get(old.owner)
+            if profile and profile.active and profile.namespace == old.namespace:
+                self._departed[old.owner] = old
+        self._swap(kind, old, None)
 
     def owned_by(self, kind: Kind, owner: str) -> list[Any]:
         return [self.objects[kind][uid] for uid in self._by_owner[kind].get(owner, ())]
@@ -53,15 +60,18 @@ class Store:
             [child for child in children if child.namespace == profile.namespace]
             for children in (jobs, pods, self.owned_by(kinds.DEPLOYMENT, uid), self.owned_by(kinds.SERVICE, uid))
         )
-        complaints = [each for child in (*jobs, *pods, *claims) for each in self.owned_by(kinds.EVENT, child.uid)]
+        warnings = [each for child in (*jobs, *pods, *claims) for each in self.owned_by(kinds.EVENT, child.uid)]
         return Observed(
             profile,
             jobs,
-            pods,
+            [pod for pod in pods if not pod.is_tensorboard],
             deployments,
             services,
-            complaints=[complaint for complaint in complaints if complaint.namespace == profile.namespace],
+            warnings=[warning for warning in warnings if warning.namespace == profile.namespace],
             claims={claim.name: claim for claim in sorted(claims, key=lambda claim: claim.version)},
+            limit_ranges=self.owned_by(kinds.LIMIT_RANGE, profile.namespace),
+            tensorboard_pods=[pod for pod in pods if pod.is_tensorboard],
+            departed_pods=[self._departed[uid]] if uid in self._departed else [],
             baseline=self.objects[kinds.PROFILE].get(self._named.get((profile.namespace, profile.baseline), "")),
             claims_in_use=frozenset(claim.name for claim in claims if self._used_by_others(claim.owner, uid)),
         )
@@ -81,6 +91,8 @@ class Store:
         if kind is kinds.PROFILE:
             self._track_claims(old, new)
             self._track_baselines(old, new)
+            if old and not (isinstance(new, Profile) and new.active):
+                self._departed.pop(old.uid, None)
         for record in filter(None, (old, new)):
             for uid in self._concerned(record):
                 self._wake(uid)
@@ -120,11 +132,14 @@ class Store:
     def _concerned(self, record: Object) -> list[str]:
         if isinstance(record, Claim):
             return list(self._claim_users.get(record.owner, ()))
-        if isinstance(record, Complaint):
+        if isinstance(record, LimitRange):
+            return [profile.uid for profile in self.profiles() if profile.namespace == record.namespace]
+        if isinstance(record, WarningEvent):
             subjects = (self.objects[kind].get(record.owner) for kind in (kinds.JOB, kinds.POD, kinds.CLAIM))
             return [uid for subject in subjects if subject for uid in self._concerned(subject)]
         return [record.owner]
 
 
 def _claim_keys(profile: Profile) -> Iterator[str]:
-    return (claim_key(profile.namespace, name) for name in {*profile.claims, results_claim_name(profile.name)})
+    own = (results_claim_name(profile.name, shared=shared) for shared in (False, True))
+    return (claim_key(profile.namespace, name) for name in {*profile.claims, *own})

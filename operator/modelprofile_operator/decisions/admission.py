@@ -1,37 +1,75 @@
 """Checks that the CRD cannot make, since they depend on the installation."""
 
+import re
+
+from modelprofile.api.pod import Resources
 from modelprofile.api.spec import Spec
 from modelprofile.api.status import Reason
 
 from ..children.volumes import Destination
 from ..config import Config
 from ..plan import Refusal
-from ..records import Claim
+from ..records import Claim, Profile
 from .state import State, failed, pending, quote
 
 _LONGEST_REQUEST = 64 << 10
+_PRIORITY_LABEL = "kueue.x-k8s.io/priority-class"
 
 
-def objection(spec: Spec, config: Config) -> State | None:
+def identity_objection(spec: Spec, config: Config) -> State | None:
+    """What holds for TensorBoard too."""
     pod, policy = spec.pod, config.policy
-    resources = pod.resources.to_dict().values() if pod.resources else ()
     if pod.run_as_user == 0 and not policy.allow_root:
-        problem = (
-            "Running as root is not allowed here. Remove pod.runAsUser, or ask for the chart's policy.allowRoot and "
-            "then change runId."
-        )
-    elif pod.service_account_name and pod.service_account_name not in policy.service_accounts:
-        problem = (
-            f"The service account {pod.service_account_name} is not allowed here. Remove pod.serviceAccountName, "
-            "or ask for it to be added to the chart's policy.serviceAccounts and then change runId."
-        )
-    elif any(spec.gpu_resource in amounts for amounts in resources):
+        return _forbidden("Running as root", "pod.runAsUser", "allowRoot")
+    if (account := pod.service_account_name) and account not in policy.service_accounts:
+        return _forbidden(f"The service account {account}", "pod.serviceAccountName", "serviceAccounts")
+    return None
+
+
+def policy_objection(spec: Spec, config: Config) -> State | None:
+    classes = {
+        "pod.priorityClassName": spec.pod.priority_class_name,
+        f"the label {_PRIORITY_LABEL}": (spec.labels or {}).get(_PRIORITY_LABEL),
+    }
+    for field, name in classes.items():
+        if name and not config.policy.allows_priority(name):
+            return _forbidden(f"The priority class {name}", field, "priorityClasses")
+    return identity_objection(spec, config)
+
+
+def _forbidden(what: str, field: str, setting: str) -> State:
+    remedy = f"Remove {field}, or ask for it in the chart's policy.{setting}; the run then starts by itself."
+    return failed(Reason.INVALID_SPEC, f"{what} is not allowed here. {remedy}")
+
+
+def objection(spec: Spec) -> State | None:
+    containers = spec.pod.init_containers or []
+    probes = [action for each in containers for action in (each.startup_probe or {}).values()]
+    if _names(spec.pod.resources, spec.gpu_resource):
         problem = f"pod.resources names {spec.gpu_resource}. Remove it there, and set gpus instead."
+    elif any(_names(each.resources, spec.gpu_resource) for each in containers):
+        problem = f"An init container asks for {spec.gpu_resource}, which only the workload gets. Remove it there."
+    elif any(isinstance(action, dict) and action.get("host") for action in probes):
+        problem = "An init container's startupProbe names a host, which would reach outside the pod. Remove it."
     elif len(spec.model_dump_json(include={"model", "script"}).encode()) > _LONGEST_REQUEST:
         problem = f"model or script is over {_LONGEST_REQUEST >> 10} KiB. Put large arguments in a file on a volume."
     else:
         return None
     return failed(Reason.INVALID_SPEC, problem)
+
+
+def _names(resources: Resources | None, resource: str) -> bool:
+    return resources is not None and any(resource in amounts for amounts in resources.to_dict().values())
+
+
+def lost_arguments(profile: Profile) -> State | None:
+    if not profile.dropped_nulls:
+        return None
+    return failed(
+        Reason.INVALID_SPEC,
+        "kubectl apply dropped a null from model.kwargs, so another model would be profiled. Replace kwargs with "
+        f"JSON text, which Kubernetes leaves as it is: kwargsJson: '{quote(profile.dropped_nulls)}'",
+    )
 
 
 def unshareable_claim(spec: Spec, output: Destination, claims: dict[str, Claim]) -> State | None:
@@ -55,5 +93,8 @@ def explain_refusal(what: str, refusal: Refusal) -> State:
     # An admission policy also answers 422, but can change.
     is_invalid = refusal.code == 422 and "ValidatingAdmissionPolicy" not in cause
     if is_invalid or "strict decoding error" in cause or "cannot be handled as" in cause:
-        return failed(Reason.INVALID_SPEC, f"The API server refused the run's {what}: {cause}. Correct spec.pod.")
-    return pending(Reason.POD_REJECTED, f"The run's {what} was refused: {cause}. It is tried again until that changes.")
+        return failed(Reason.INVALID_SPEC, f"The API server refused the run's {what}: {cause}. Correct the spec.")
+    hint = " The fields labels and annotations apply to it." if re.search("label|annotation", cause, re.I) else ""
+    return pending(
+        Reason.POD_REJECTED, f"The run's {what} was refused: {cause}.{hint} It is tried again until that changes."
+    )

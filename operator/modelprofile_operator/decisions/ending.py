@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from pydantic import ValidationError
 
-from modelprofile.api.run import RECORDER_STARTED, Verdict
+from modelprofile.api.run import MORE_PUBLISH_MEMORY, RECORDER_STARTED, Verdict
 from modelprofile.api.status import Phase, Reason
 
 from ..records import Container, Pod
@@ -21,21 +21,24 @@ _VERDICTS_OF_PODS = frozenset(Reason) - {
 
 
 def success(pod: Pod) -> State | None:
-    verdict = _read_verdict(pod.publish)
-    if (
-        verdict
-        and verdict.reason is Reason.COMPLETED
-        and verdict.folder
-        and verdict.summary
-        and not pod.publish.exit_code
-    ):
-        return _as_state(Phase.SUCCEEDED, verdict, pod.publish)
+    """Where an earlier pod of the Job published the run, prepare gives its verdict and ends the pod by failing."""
+    for container in (pod.prepare, *([] if pod.publish.exit_code else [pod.publish])):
+        verdict = _read_verdict(container)
+        if verdict and verdict.reason is Reason.COMPLETED and verdict.folder and verdict.summary:
+            return _as_state(Phase.SUCCEEDED, verdict, container)
     return None
+
+
+def may_yet_publish(pod: Pod) -> bool:
+    """publish outlasts the signal to stop once the workload is done, so a pod that is going can bring a result."""
+    return pod.is_first and not pod.ended and pod.publish.state == "running"
 
 
 def failure(pod: Pod) -> State | None:
     if pod.reason == "Evicted":  # For its own use of disk; eviction for the node's sake is a disruption.
         return failed(Reason.WORKLOAD_FAILED, f"The pod was evicted: {quote(pod.message)}. Raise that limit.")
+    if pod.ended and pod.prepare.started is None and (state := _init_failure(pod)):
+        return state
     if pod.prepare.ended and pod.prepare.exit_code:
         return _stage_failure(pod.prepare, "Preparing the run", Reason.WORKLOAD_FAILED)
     if (
@@ -71,14 +74,30 @@ def was_turned_away(pod: Pod) -> bool:
 def lost_its_node(pod: Pod) -> bool:
     """After a hard reboot the runtime does not know how a container ended, and nothing has evicted the pod."""
     return any(
-        each.ended and each.reason == "Unknown" and not _read_verdict(each) for each in (pod.prepare, pod.publish)
+        each.ended and each.reason == "Unknown" and not _read_verdict(each)
+        for each in (pod.prepare, pod.publish, *([] if pod.prepare.started else pod.others.values()))
     )
 
 
-def holds_on(pod: Pod) -> bool:
+def keeps_running(pod: Pod) -> bool:
     """Whether the pod would keep its GPU although its run is over."""
     failed_early = pod.prepare.ended and pod.prepare.exit_code
     return not (pod.ended or failed_early or (pod.profile.ended and pod.publish.ended))
+
+
+def _init_failure(pod: Pod) -> State | None:
+    """Of those that ran, the last; sidecars before it were stopped because of it."""
+    ran = [(name, each) for name, each in pod.others.items() if each.started or each.reason == "StartError"]
+    if not ran or not ran[-1][1].exit_code:
+        return None
+    name, container = ran[-1]
+    if container.reason == "OOMKilled":
+        return failed(Reason.OOM_KILLED, f"The init container {name} ran out of memory. Raise its memory limit.")
+    cause = quote(container.message[-600:]) or "no message"
+    return failed(
+        Reason.WORKLOAD_FAILED,
+        f"The init container {name} ended with status {container.exit_code}: {cause}. Correct pod.initContainers.",
+    )
 
 
 def _out_of_memory(pod: Pod) -> State | None:
@@ -97,8 +116,7 @@ def _stage_failure(container: Container, doing: str, otherwise: Reason) -> State
     if container.exit_code == _TERMINATED:
         return None  # Whatever stopped the pod shows on the pod or its Job.
     if container.reason == "OOMKilled":
-        remedy = "Record fewer steps, or ask for more in the chart's publish.resources."
-        return failed(otherwise, f"{doing} ran out of memory. {remedy}")
+        return failed(otherwise, f"{doing} ran out of memory. {MORE_PUBLISH_MEMORY}")
     if container.message.startswith('{"reason"') and not container.message.endswith("}"):
         cause = "The kubelet cut the run's verdict short, as it does in a pod of over six containers"
         return failed(otherwise, f"{cause}. Any results are in the output. Turn off injected containers.")

@@ -7,7 +7,7 @@ from modelprofile.api.spec import Spec
 from modelprofile.api.status import Reason, Run, Status
 
 from ..plan import Observed
-from .ending import success
+from .ending import may_yet_publish, success
 from .history import inherited
 
 _NEVER_REPEAT = {
@@ -52,8 +52,12 @@ def current_run(observed: Observed, spec: Spec, stored: Status) -> Status:
     edited = stored.observed_generation != observed.profile.generation
     changed = edited and stored.run.fingerprint != fingerprint(spec)
     new_limits = stored.run.timeouts != timeouts(spec) and (stored.reason == Reason.TIMED_OUT or not stored.job_name)
-    # It may have finished while the operator was away.
-    has_result = any(success(pod) for pod in observed.pods if pod.job_uid == stored.run.job_uid)
+    # It may have finished while the operator was away, or have only publishing left.
+    has_result = any(
+        success(pod) or (pod.profile.ended and may_yet_publish(pod))
+        for pod in (*observed.pods, *observed.departed_pods)
+        if pod.job_uid == stored.run.job_uid
+    )
     stopped = spec.suspend and stored.job_name and not stored.finished and not has_result
     if changed or new_limits or stopped:
         return next_run(spec, stored)

@@ -11,16 +11,16 @@ from modelprofile.api.spec import Spec
 from modelprofile.api.status import Reason, Status
 
 from .. import kinds
-from ..children.tensorboard import build_deployment, build_service
+from ..children.tensorboard import GIVEN_KEYS_ANNOTATION, build_deployment, build_service
 from ..children.volumes import destination
 from ..config import Config
 from ..kinds import Body, Kind
 from ..plan import Create, Delete, Observed, Patch, Plan
 from ..records import Served
-from .admission import objection
+from .admission import identity_objection
 from .conditions import Aspect
 from .state import quote
-from .waiting import quote_refusal
+from .waiting import quote_refusal, scheduler_cause
 
 _NO_RESULTS = Aspect(False, "NoResults", "TensorBoard starts when a run has finished.")
 
@@ -43,9 +43,11 @@ def serve(observed: Observed, spec: Spec, status: Status, config: Config, now: d
     idle = _why_idle(observed, spec, status, now, plan)
     # The Service goes first and alone: where its name is taken, no Deployment is left without one.
     if _converge(kinds.SERVICE, existing[kinds.SERVICE], build_service(profile, spec), plan):
-        wanted = build_deployment(profile, spec, config, running=idle is None)
+        wanted = build_deployment(observed, spec, config, running=idle is None)
         _converge(kinds.DEPLOYMENT, existing[kinds.DEPLOYMENT], wanted, plan)
     deployment = existing[kinds.DEPLOYMENT]
+    if not idle and deployment and not deployment.ready and (held := _why_held(observed, name)):
+        return held
     if not idle and deployment and deployment.trouble and not deployment.ready:
         cause = quote_refusal(deployment.trouble)
         return Aspect(False, Reason.POD_REJECTED, f"The Deployment {name} has no ready pod: {cause}.")
@@ -57,6 +59,17 @@ def serve(observed: Observed, spec: Spec, status: Status, config: Config, now: d
     return Aspect(True, "Serving", f"Open it with: {forward}")
 
 
+def _why_held(observed: Observed, name: str) -> Aspect | None:
+    for pod in (pod for pod in observed.tensorboard_pods if pod.unscheduled and not pod.deleting):
+        assert pod.unscheduled
+        reason, message = pod.unscheduled
+        if reason != "SchedulingGated":
+            return Aspect(False, Reason.UNSCHEDULABLE, f"No node can take {name} yet: {scheduler_cause(message)}.")
+        holder = f"Kueue holds {name} until the queue {pod.queue} has quota for it"
+        return Aspect(False, Reason.QUEUED, f"{holder if pod.queue else f'A scheduling gate holds {name}'}.")
+    return None
+
+
 def _forbidden(spec: Spec, config: Config) -> Aspect | None:
     if spec.tensorboard.expose not in config.policy.expose:
         return Aspect(
@@ -65,16 +78,16 @@ def _forbidden(spec: Spec, config: Config) -> Aspect | None:
             f"TensorBoard has no login, and expose: {spec.tensorboard.expose} is not allowed here. Use one of "
             f"{', '.join(config.policy.expose)}, or ask for it to be added to the chart's policy.expose.",
         )
-    state = objection(spec, config)
+    state = identity_objection(spec, config)
     return Aspect(False, state.reason, state.message) if state else None
 
 
 def _why_idle(observed: Observed, spec: Spec, status: Status, now: datetime, plan: Plan) -> Aspect | None:
-    name = destination(observed.profile.name, spec).claim
+    name = destination(observed, spec).claim
     claim, in_progress = observed.claims.get(name or ""), bool(status.job_name) and not status.finished
     if name and claim is None and status.finished:
         return Aspect(False, Reason.VOLUME_UNAVAILABLE, f"The claim {name} does not exist.")
-    if (name and claim is None) or (not status.finished and status.run and status.run.number == 1):
+    if (name and claim is None) or (not status.finished and not status.history):
         return _NO_RESULTS
     if claim and claim.deleting:
         return Aspect(False, Reason.VOLUME_UNAVAILABLE, f"The claim {name} is being deleted.")
@@ -98,12 +111,18 @@ def _converge(kind: Kind, actual: Served | None, wanted: Body, plan: Plan) -> bo
     metadata = wanted["metadata"]
     kept = [actual.labels, actual.annotations, json.loads(actual.spec)]
     intact = not actual.edited and _includes(kept, [metadata["labels"], metadata["annotations"], wanted["spec"]])
-    if not intact and not actual.deleting:
+    given = actual.annotations.get(GIVEN_KEYS_ANNOTATION)
+    if not (intact and given == metadata["annotations"].get(GIVEN_KEYS_ANNOTATION)) and not actual.deleting:
         # Labels and annotations that others added stay: load balancers are configured that way.
+        ours = {GIVEN_KEYS_ANNOTATION, *(given or "").split(",")}
+        labels, annotations = (
+            {key: value for key, value in each.items() if key not in ours}
+            for each in (actual.labels, actual.annotations)
+        )
         changes = {
             "/spec": wanted["spec"],
-            "/metadata/labels": actual.labels | metadata["labels"],
-            "/metadata/annotations": actual.annotations | metadata["annotations"],
+            "/metadata/labels": labels | metadata["labels"],
+            "/metadata/annotations": annotations | metadata["annotations"],
         }
         plan.actions.append(Patch(kind, actual, [{"op": "add", "path": at, "value": it} for at, it in changes.items()]))
     return True
