@@ -41,9 +41,11 @@ def build_parser() -> ArgumentParser:
         "--output", metavar="DIR", help="folder or URL for the run's folder (default: output.path, or ./results)"
     )
     run.add_argument("--tune", action="store_true", help="try optimisations too, as tuning.enabled does")
-    run.add_argument(
+    baseline = run.add_mutually_exclusive_group()
+    baseline.add_argument(
         "--baseline", metavar="FOLDER", help="an earlier run, for budget.maxSlowdownPercent (10 when unset)"
     )
+    baseline.add_argument("--against", metavar="MANIFEST", help="the same, with a manifest that is timed in turns")
     _add_json(run)
 
     analyze = add(

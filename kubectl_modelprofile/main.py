@@ -1,13 +1,30 @@
 """`modelprofile`, also installed as `kubectl-modelprofile`."""
 
 import importlib
+import io
 import os
 import signal
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 from .arguments import build_parser, parse
 from .errors import CommandError, Exit
+
+
+class _Pipe(io.FileIO):
+    """A reader such as `head` may leave early. The command goes on, since its exit status can be a verdict."""
+
+    def write(self, data: Any, /) -> int:
+        try:
+            return super().write(data)
+        except BrokenPipeError:
+            return len(data)
+
+
+def _outlasting_its_reader(stream: Any) -> io.TextIOWrapper:
+    pipe = io.BufferedWriter(_Pipe(stream.fileno(), "w", closefd=False))
+    return io.TextIOWrapper(pipe, stream.encoding, stream.errors, line_buffering=stream.line_buffering)
 
 
 def complete_for_kubectl() -> int:
@@ -31,6 +48,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
         argcomplete.autocomplete(parser)
     options = parse(parser, sys.argv[1:] if arguments is None else arguments)
+    sys.stdout, sys.stderr = map(_outlasting_its_reader, (sys.stdout, sys.stderr))
     # As Ctrl-C does, so that a port-forward, a recorder or a half-written folder is not left behind.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # A command's module is imported only when it runs, which keeps --help quick.
@@ -46,7 +64,3 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return error.status
     except KeyboardInterrupt:
         return Exit.INTERRUPTED
-    except BrokenPipeError:
-        # The reader, such as `head`, has seen enough; without this Python reports the pipe again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return Exit.DONE

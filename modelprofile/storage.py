@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
@@ -63,6 +64,10 @@ class Location:
             except FileNotFoundError:
                 return []
 
+    def read_bytes(self) -> bytes:
+        with self._opened() as (system, path):
+            return bytes(system.cat_file(path))
+
     def download(self, target: Path) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)
         with self._opened() as (system, path):
@@ -87,6 +92,19 @@ class Location:
                 system.rm_file(path)
             else:
                 Path(path).unlink()
+
+    def remove_folder(self, last: str) -> None:
+        """The file `last` goes last, so that a removal that is cut short can be found and finished."""
+        if self.is_remote:
+            for name in sorted(self.files(), key=lambda name: name == last):
+                (self / name).remove()
+            return
+        with self._opened() as (_, path):
+            if Path(path).is_symlink():  # What it leads to was put there by someone else.
+                return
+            for entry in sorted(Path(path).iterdir(), key=lambda entry: entry.name == last):
+                shutil.rmtree(entry) if entry.is_dir() and not entry.is_symlink() else entry.unlink()
+            Path(path).rmdir()
 
     @contextmanager
     def _opened(self) -> Iterator[tuple[Any, str]]:

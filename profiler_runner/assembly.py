@@ -15,6 +15,7 @@ from modelprofile.report.gpu_samples import write_gpu_samples
 from modelprofile.report.trace_files import compress, write_trace_files
 
 from .failures import find_failure
+from .judging import record_judgement
 from .node_output import NodeOutput
 from .samples import mark_traced_steps, summarise_hardware, thin_out
 from .watch.summary import WatchedProcess, summarise_watch
@@ -25,6 +26,7 @@ def start_report(nodes: list[NodeOutput], watched: list[WatchedProcess], request
     report = Report(
         name=request.profile,
         created_at=datetime.now(UTC),
+        origin=request.info.origin,
         failure=next(filter(None, (find_failure(output, request.nodes) for output in nodes)), None),
         environment=_environment(nodes),
         benchmark=_benchmark(nodes),
@@ -39,6 +41,7 @@ def start_report(nodes: list[NodeOutput], watched: list[WatchedProcess], request
         tuned = [*report.tuning.candidates, report.tuning.best] if report.tuning else []
         for result in filter(None, (report.benchmark, *tuned)):
             result.cost_per_million = price / 3600 / result.throughput * 1e6 if result.throughput else None
+    record_judgement(report, request, nodes[0])
     return report
 
 

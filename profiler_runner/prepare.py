@@ -20,6 +20,7 @@ from modelprofile.storage import Location, StorageError
 
 from .arena import read_config
 from .files import Files
+from .judging import fetch_stored_baseline
 from .nodes import await_all_nodes
 from .recorder import contract
 from .recorder.codec import convert
@@ -41,6 +42,7 @@ def prepare(request: Request) -> None:
     plan = _resolve(request)
     if not output.is_remote:
         _prove_folder_writable(Path(request.output))
+    fetch_stored_baseline(request)
     _install_recorder(request.scratch / RECORDER_PROGRAM)
     if isinstance(plan.workload, contract.Script):
         _install_sampler(request.scratch / RECORDER_PROGRAM)
@@ -83,6 +85,7 @@ def _resolve(request: Request) -> contract.Plan:
         first_node_address=request.first_node_address,
         is_local=request.is_local,
         timeout_seconds=request.timeout_seconds,
+        takes_turns=request.takes_turns,
     )
 
 

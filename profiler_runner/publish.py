@@ -4,7 +4,7 @@ import signal
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -18,10 +18,12 @@ from modelprofile.storage import Location, StorageError
 
 from .assembly import fill_folder, start_report
 from .failures import find_failure, is_consequence
+from .judging import stored_choice
 from .node_output import NodeOutput
 from .nodes import discard_parts, gather, hand_over
 from .recorder import contract
 from .recorder.scratch import Scratch, save
+from .retention import remove_old_runs
 from .stage import run_as_container
 from .watch.summary import watch_processes, write_stacks
 
@@ -30,7 +32,9 @@ _POLL_SECONDS = 0.05
 _HEAD_START_SECONDS = 15
 
 
-def publish(request: Request, nodes: list[NodeOutput]) -> tuple[Report, str]:
+def publish(
+    request: Request, nodes: list[NodeOutput], add_files: Callable[[Path], None] | None = None
+) -> tuple[Report, str]:
     """Publish what was recorded, also of a run that failed; return the report and its folder's name."""
     watched = watch_processes(nodes)
     report = start_report(nodes, watched, request)
@@ -39,6 +43,8 @@ def publish(request: Request, nodes: list[NodeOutput]) -> tuple[Report, str]:
     with _failing_to_write(request, earlier), new_results_folder(Location(request.output), name) as folder:
         write_stacks(folder, watched)
         fill_folder(folder, report, nodes)
+        if add_files:
+            add_files(folder)
     return report, name
 
 
@@ -98,10 +104,17 @@ def _wait_and_publish(request: Request) -> Verdict | None:
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
         report, folder = publish(request, [own, *others])
         discard_parts(request)
+        trouble = remove_old_runs(request, report)
     if report.failure:
         return Verdict(reason=report.failure.reason, message=shorten(report.failure.message, 1500), folder=folder)
+    stored = stored_choice(request)
     return Verdict(
-        reason=Reason.COMPLETED, message=shorten(headline(report), 1500), folder=folder, summary=summarise(report)
+        reason=Reason.COMPLETED,
+        message=shorten(f"{headline(report)} {trouble}".strip(), 1500),
+        folder=folder,
+        summary=summarise(report),
+        baseline=report.budget.baseline if report.budget and stored else None,
+        baseline_source=stored.digest() if stored else None,
     )
 
 

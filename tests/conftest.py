@@ -16,6 +16,8 @@ FAST = (
     "tests/cli/test_run.py::test_the_schedule",
     "tests/cli/test_run.py::test_bad_input",
     "tests/control_plane/test_reconcile.py",
+    "tests/control_plane/test_gate.py",
+    "tests/control_plane/test_schedule.py",
     "tests/gpu/test_runs.py::test_a_model",
     "tests/report/test_folder.py",
     *(f"tests/runner/test_{name}.py" for name in ("arena", "benchmark", "contract", "failure", "hardware", "inputs")),

@@ -1,22 +1,21 @@
 """Limits that a result must meet, and the judgement, which needs only summaries."""
 
-import math
 from dataclasses import dataclass
 from typing import Annotated
 
 from pydantic import Field
 
 from .base import Rule, Settings, needs
+from .children import digest
+from .noise import Difference, Slowdown, find_slowdown
 from .pod import ObjectName
-from .status import Reason, Summary
+from .status import BaselineRun, PastRun, Reason, Status, Summary, Timing
+from .workload import FilePath
 
 Limit = Annotated[float, Field(gt=0, le=1e15)]
 WITHIN_BUDGET = "WithinBudget"
-# Cores that no longer share a cache take about 2.5 times as long to pass data on.
-_MOVED_APART = 1.5
-# In percent; models lose up to a quarter to that.
-_MOST_EXCUSED = 25
 
+_MEASURE_P99 = " That needs 100 calls. A new run takes them, if a script lasts that long: change runId."
 # field of Budget: (field of Summary, what people call it, unit, whether the limit is an upper one)
 _LIMITS = {
     "max_latency_p50_ms": ("latency_p50_ms", "p50 latency", "ms", True),
@@ -27,20 +26,35 @@ _LIMITS = {
 
 
 class Baseline(Settings):
-    """The result that maxSlowdownPercent compares with."""
+    """The result that maxSlowdownPercent compares with. Without it, that is this profile's first passing run, until
+    one is faster beyond noise."""
 
     rules = (
         Rule(
-            "set either profile or lastPassing: true",
-            "has(self.profile) != (has(self.lastPassing) && self.lastPassing)",
-            lambda self: (self.profile is not None) != bool(self.last_passing),
+            "set one of run, profile, path, stored: true and lastPassing: true",
+            "[has(self.run), has(self.profile), has(self.path), has(self.stored) && self.stored, "
+            "has(self.lastPassing) && self.lastPassing].filter(present, present).size() == 1",
+            lambda self: sum(map(bool, (self.run, self.profile, self.path, self.stored, self.last_passing))) == 1,
         ),
     )
 
+    run: Annotated[int, Field(ge=1, le=2**31 - 1)] | None = None
+    """One of this profile's runs, by its number. It stays the baseline when this field is removed."""
     profile: ObjectName | None = None
     """Another ModelProfile of this namespace."""
+    path: FilePath | None = None
+    """One run's results folder, in a volume or at a URL, or its name within the output."""
+    stored: bool | None = None
+    """Keep the baseline in the output, under this profile's name, so that it outlives the profile."""
     last_passing: bool | None = None
-    """This profile's latest earlier run that succeeded."""
+    """This profile's latest earlier run that succeeded. Small slowdowns then add up unnoticed."""
+
+    @property
+    def is_read_from_storage(self) -> bool:
+        return bool(self.path or self.stored)
+
+    def digest(self) -> str:
+        return digest(self.profile, self.path, bool(self.stored))
 
 
 class Budget(Settings):
@@ -57,93 +71,123 @@ class Budget(Settings):
     max_memory_mi_b: Limit | None = None
     """Highest peak memory."""
     max_slowdown_percent: Annotated[float, Field(ge=0, le=1e6)] | None = None
-    """How much higher median latency may be than the baseline's, which is the last passing run unless named."""
+    """How much higher than the baseline's the median latency, and the mean time of a sample, may be."""
     baseline: Baseline | None = None
 
+    def own_baseline(self, status: Status) -> PastRun | None:
+        """Where that is one of the profile's own runs."""
+        if not (choice := self.baseline):
+            return status.baseline or status.last_passing  # A status of 0.1.0 has only the second.
+        if choice.last_passing:
+            return status.last_passing
+        return status.baseline if status.baseline and status.baseline.number == choice.run else None
 
-@dataclass(frozen=True)
-class Reference:
-    """A baseline's result."""
-
-    name: str
-    summary: Summary
-    compare_command: str
+    def baseline_folders(self, status: Status) -> list[str]:
+        """Those that it needs, or would need without `baseline`."""
+        runs = (self.own_baseline(status), status.baseline) if self.max_slowdown_percent is not None else ()
+        return sorted({run.results_path.rpartition("/")[2] for run in runs if run and run.results_path})
 
 
 @dataclass(frozen=True)
 class Judgement:
     reason: str
     message: str
+    may_be_noise: bool = False
+    """Over budget only by figures that another measurement could change."""
+    is_slower: bool = False
+    """Than maxSlowdownPercent allows."""
 
     @property
     def passed(self) -> bool:
         return self.reason not in (Reason.BUDGET_EXCEEDED, Reason.BASELINE_UNUSABLE, Reason.BASELINE_PENDING)
 
 
-def judge(budget: Budget, summary: Summary, baseline: Reference | Judgement) -> Judgement:
+NO_BASELINE_YET = Judgement(
+    Reason.NO_BASELINE, "No run has passed yet, so no slowdown was judged; this one sets the baseline."
+)
+
+
+def judge(
+    budget: Budget,
+    summary: Summary,
+    baseline: BaselineRun | Judgement,
+    *,
+    in_turns: Slowdown | None = None,
+    is_repeat: bool = False,
+) -> Judgement:
     """`baseline` is a Judgement when there is none to compare with, and says what that means."""
     checks = [_check_limit(budget, summary, field) for field in _LIMITS if getattr(budget, field) is not None]
-    if budget.max_slowdown_percent is not None:
-        limit = budget.max_slowdown_percent
-        checks.append(baseline if isinstance(baseline, Judgement) else _check_slowdown(limit, summary, baseline))
+    if (limit := budget.max_slowdown_percent) is not None:
+        checks.append(
+            baseline if isinstance(baseline, Judgement) else _check_slowdown(limit, summary, baseline, in_turns)
+        )
     failing = [check for check in checks if not check.passed]
     reason = next((check.reason for check in failing or checks if check.reason != WITHIN_BUDGET), WITHIN_BUDGET)
-    return Judgement(reason, " ".join(check.message for check in failing or checks) or "No limit is set.")
+    message = " ".join(check.message for check in failing or checks) or "No limit is set."
+    if is_repeat:
+        message += " This is the second measurement; the first was over budget."
+    over = [check for check in checks if check.reason == Reason.BUDGET_EXCEEDED]
+    may_be_noise = bool(over) and all(check.may_be_noise for check in over)
+    return Judgement(reason, message, may_be_noise, any(check.is_slower for check in over))
+
+
+def replaces_baseline(baseline: Timing, passed: Timing) -> bool:
+    """A run that is merely within the limit does not, or small slowdowns would add up unnoticed."""
+    slowdown = find_slowdown(baseline, passed)
+    if not slowdown or what_differs(baseline, passed):
+        return bool(passed.latency_p50_ms)
+    directions = {each.direction for each in (slowdown.p50, slowdown.mean) if each}
+    return "Better" in directions and "Worse" not in directions
+
+
+def what_differs(before: Timing, after: Timing) -> str | None:
+    """What makes it meaningless to compare their times."""
+    if before.hardware != after.hardware:
+        return f"hardware ({before.hardware}, not {after.hardware})"
+    if before.workload != after.workload and not (before.arguments and before.arguments == after.arguments):
+        return f"inputs ({before.workload}, not {after.workload})"
+    return None
 
 
 def _check_limit(budget: Budget, summary: Summary, field: str) -> Judgement:
     measured, label, unit, is_upper = _LIMITS[field]
     limit, value = getattr(budget, field), getattr(summary, measured)
     if value is None:
-        remedy = " That needs 100 calls, which a new run would take: change runId." if "p99" in label else ""
+        remedy = _MEASURE_P99 if "p99" in label else ""
         return Judgement(Reason.BUDGET_EXCEEDED, f"The budget limits {label}, which this run did not measure.{remedy}")
     within = value <= limit if is_upper else value >= limit
     relation = "within" if within else "over" if is_upper else "under"
     message = f"The {label} of {value:g} {unit} is {relation} the limit of {limit:g}."
-    return Judgement(WITHIN_BUDGET if within else Reason.BUDGET_EXCEEDED, message)
+    return Judgement(WITHIN_BUDGET if within else Reason.BUDGET_EXCEEDED, message, may_be_noise=not within)
 
 
-def _check_slowdown(limit: float, summary: Summary, baseline: Reference) -> Judgement:
-    before, now = baseline.summary, summary
-    for what, old, new in (("hardware", before.hardware, now.hardware), ("inputs", before.workload, now.workload)):
-        if old != new:
-            return Judgement(
-                Reason.BASELINE_UNUSABLE,
-                f"The baseline {baseline.name} had other {what} ({old}, not {new}), so a slowdown cannot be judged. "
-                "Choose another baseline, or remove maxSlowdownPercent and baseline to accept this run.",
-            )
-    if not before.latency_p50_ms or not now.latency_p50_ms:
+def _check_slowdown(limit: float, now: Timing, baseline: BaselineRun, in_turns: Slowdown | None) -> Judgement:
+    before = baseline.timing
+    if difference := what_differs(before, now):
+        return Judgement(
+            Reason.BASELINE_UNUSABLE,
+            f"The baseline {baseline.name} had other {difference}, so a slowdown cannot be judged. "
+            "Choose another baseline, or remove maxSlowdownPercent and baseline to accept this run.",
+        )
+    if not (slowdown := in_turns or find_slowdown(before, now)):
         return Judgement(Reason.BASELINE_UNUSABLE, f"This run or the baseline {baseline.name} measured no latency.")
-    slowdown = 100 * (now.latency_p50_ms / before.latency_p50_ms - 1)
-    # At most half the limit, so that a noisy run cannot pass whatever it does.
-    allowance = min(math.hypot(before.spread_percent or 0, now.spread_percent or 0), limit / 2)
-    message = (
-        f"The p50 latency went from {before.latency_p50_ms:g} ms in {baseline.name} to {now.latency_p50_ms:g} ms "
-        f"({slowdown:+.1f}%); the limit is {limit:g}%, and {allowance:.1f}% for noise."
+    figures = {"p50 latency of a sample" if slowdown.p50_is_per_sample else "p50 latency": slowdown.p50}
+    if slowdown.mean:
+        figures[f"mean time of a {'sample' if slowdown.mean_is_per_sample else 'step'}"] = slowdown.mean
+
+    def allowance(difference: Difference) -> float:
+        """At most half the limit, so that a noisy run cannot pass whatever it does."""
+        return min(difference.spread_percent, limit / 2)
+
+    changes = " and ".join(
+        f"the {name} went from {each.before:.4g} ms to {each.after:.4g} ms ({each.percent:+.1f}%)"
+        for name, each in figures.items()
     )
-    within = slowdown <= limit + allowance
-    # Only a move of the cores that would explain the verdict puts it in doubt.
-    if _cores_moved_apart(now, before) if within else _cores_moved_apart(before, now):
-        message += f" The machine passed data between its cores {'faster' if within else 'more slowly'} than before"
-        if before.one_thread_ms and now.one_thread_ms:
-            alone = 100 * (now.one_thread_ms / before.one_thread_ms - 1)
-            within = max(alone, slowdown - _MOST_EXCUSED) <= limit + allowance
-            message += (
-                f", which can explain up to {_MOST_EXCUSED}%, so the time on one thread is judged: "
-                f"it went from {before.one_thread_ms:g} ms to {now.one_thread_ms:g} ms ({alone:+.1f}%)."
-            )
-        else:
-            message += ", so measure again before you rely on this."
+    how = "Timed in turns with" if slowdown.in_turns else "Against"
+    noise = " and ".join(f"{allowance(each):.1f}%" for each in figures.values())
+    message = f"{how} {baseline.name}, {changes}; the limit is {limit:g}%, plus {noise} for noise."
     for name, each in ((baseline.name, before), ("this run", now)):
-        if each.steady is False:
+        if each.steady is False and not slowdown.in_turns:
             message += f" The timings of {name} were not steady, so measure again before you rely on this."
-    if within:
-        return Judgement(WITHIN_BUDGET, message)
-    return Judgement(Reason.BUDGET_EXCEEDED, f"{message} To see which operators grew: {baseline.compare_command}")
-
-
-def _cores_moved_apart(first: Summary, second: Summary) -> bool:
-    """Under another torch, threads that pass data on more slowly may be the very regression."""
-    if not first.handover_us or not second.handover_us or first.torch_version != second.torch_version:
-        return False
-    return max(second.handover_us) > _MOVED_APART * min(first.handover_us)
+    is_slower = any(each.percent > limit + allowance(each) for each in figures.values())
+    return Judgement(Reason.BUDGET_EXCEEDED if is_slower else WITHIN_BUDGET, message, is_slower, is_slower)

@@ -8,7 +8,7 @@ from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 from .base import Record
 from .hardware import Hardware
 from .peaks import Peaks
-from .status import Reason
+from .status import BaselineRun, Reason
 from .tuning import TuningResult
 from .watch import Watch, WatchedSteps
 
@@ -22,6 +22,8 @@ LOG_FILE = "workload.log"
 GPU_SAMPLES_FILE = "gpu-samples.csv"
 TUNED_FOLDER = "tuned"
 """Holds a trace of the best setting that tuning found."""
+AGAINST_FOLDER = "against"
+"""Holds the report of what the run was timed in turns with."""
 TRACES_FOLDER = "traces"
 """Holds the traces as torch wrote them."""
 TENSORBOARD_SUFFIX = ".pt.trace.json.gz"
@@ -336,10 +338,13 @@ class BenchmarkResult(Record):
     latency_ms: Latency
     spread_percent: float | None = None
     """Standard deviation of the medians of ten consecutive parts, as a share of p50."""
+    mean_error_percent: float | None = None
+    """Standard error of the mean, from the means of those parts."""
+    p99_error_percent: float | None = None
+    """Standard error of p99, from the calls that rank next to it."""
     handover_us: list[float] | None = None
-    """For a model on several CPU threads, how long they took to pass data on, before and after the benchmark."""
     one_thread_ms: float | None = None
-    """The median time of such a model's call on one thread."""
+    """Only 0.1.0 measured these two: how long CPU threads took to pass data on, and a call on one thread."""
     throughput: float | None = None
     """Samples a second; of a script, over whole rounds of its stalls."""
     first_call_ms: float | None = None
@@ -358,6 +363,11 @@ class BenchmarkResult(Record):
     profiler_overhead: float | None = None
     """How much longer the median traced step took than p50, as a share of p50."""
 
+    @property
+    def p99(self) -> float | None:
+        """0.1.0 stored one however few the calls were."""
+        return self.latency_ms.p99 if self.calls >= 100 else None
+
 
 class Environment(Record):
     device: str
@@ -365,6 +375,8 @@ class Environment(Record):
     """How many the run was given, on all nodes together."""
     workload: str | None = None
     """Mode and inputs."""
+    arguments: str | None = None
+    """A digest of a script's command without its paths."""
     step_source: Literal["Calls", "Optimizer", "Forward", "Window", "OwnProfiler"] = "Calls"
     counted: str | None = None
     """The optimizer or module of a script whose calls are its steps."""
@@ -379,11 +391,31 @@ class Failure(Record):
     message: str
 
 
+class BudgetResult(Record):
+    """As it was judged when the run ended."""
+
+    passed: bool
+    reason: str
+    message: str
+    baseline: BaselineRun | None = None
+
+
+class Origin(Record):
+    """The run on a cluster that wrote a results folder."""
+
+    namespace: str
+    profile_uid: str
+    number: int
+    job: str
+
+
 class Report(Record):
     format_version: Literal[1] = 1
     name: str
     created_at: datetime
+    origin: Origin | None = None
     failure: Failure | None = None
+    budget: BudgetResult | None = None
     environment: Environment | None = None
     benchmark: BenchmarkResult | None = None
     notes: list[str] = Field(default_factory=list)

@@ -7,9 +7,12 @@ from pydantic import Field
 
 from .base import Record
 from .budget import Budget
+from .children import digest
+from .noise import Slowdown
 from .peaks import GivenPeaks
+from .report import Origin
 from .spec import Spec
-from .status import Reason, Summary
+from .status import BaselineRun, Reason, Summary
 from .text import shorten
 from .workload import Benchmark, Model, Profiler, Script, Tuning
 
@@ -28,6 +31,23 @@ MORE_PUBLISH_MEMORY = (
 )
 
 
+class RunInfo(Record):
+    """What a run is told of its profile and of other runs."""
+
+    origin: Origin | None = None
+    baseline: BaselineRun | None = None
+    is_given_baseline: bool = False
+    """By a flag, which takes the place of budget.baseline."""
+    baseline_is_unknown: bool = False
+    """There is to be one, and it cannot be had yet."""
+    slowdown: Slowdown | None = None
+    """When the two were timed in turns."""
+    is_repeat: bool = False
+    """Whether it measures again a run that was over budget."""
+    kept_folders: list[str] = []
+    """Those that keepLast must leave."""
+
+
 class Request(Record):
     profile: str
     run: str
@@ -41,7 +61,10 @@ class Request(Record):
     tuning: Tuning
     peaks: GivenPeaks | None = None
     budget: Budget | None = None
-    """Only for choosing among tuning's candidates."""
+    keep_last: int | None = None
+    info: RunInfo = Field(default_factory=RunInfo)
+    takes_turns: bool = False
+    """With another model on this machine."""
     gpus: int
     nodes: int
     node: int = 0
@@ -73,6 +96,10 @@ class Verdict(Record):
     folder: Annotated[str, Field(pattern=r"^[0-9][A-Za-z0-9._-]{0,200}$")] | None = None
     """The results folder's name, when one was published."""
     summary: Summary | None = None
+    baseline: BaselineRun | None = None
+    """One that was read from storage, which the operator cannot reach."""
+    baseline_source: Annotated[str, Field(max_length=16)] | None = None
+    """Digest of the budget.baseline that it was looked for by."""
 
     def to_termination_message(self) -> str:
         """JSON of at most VERDICT_BYTES, shedding the least important text first."""
@@ -84,8 +111,14 @@ class Verdict(Record):
                 verdict.message = shorten(verdict.message, 600)
             elif verdict.summary and verdict.summary.findings:
                 verdict.summary.findings.pop()
-            else:
+            elif len(verdict.message) > 20:
                 verdict.message = shorten(verdict.message, len(verdict.message) * 3 // 4)
+            else:
+                # Only with names of several bytes a character. Digests are equal where the names were.
+                assert verdict.summary
+                verdict.summary.best_setting = verdict.summary.device = None
+                for timing in (verdict.summary, *([verdict.baseline.timing] if verdict.baseline else [])):
+                    timing.workload, timing.hardware = digest(timing.workload), digest(timing.hardware)
         return text
 
 

@@ -4,11 +4,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from .base import Rule, Settings, exactly_one_of
+from .base import Rule, Settings, exactly_one_of, needs
 from .budget import Budget
 from .metadata import RULES_FOR_ALL_CHILDREN, Keyed, Labels
 from .peaks import GivenPeaks
 from .pod import PATH_STEP, ObjectName, Pod, PullPolicy, Volume, is_within
+from .schedule import Schedule, TimeZone
 from .storage import URL_PATTERN, Storage, is_url
 from .workload import Benchmark, Model, Profiler, Script, Tuning
 
@@ -39,6 +40,7 @@ class Spec(Settings):
 
     rules = (
         exactly_one_of("model", "script"),
+        needs("time_zone", "schedule"),
         Rule(
             "tuning needs a model, on one node",
             "!self.tuning.enabled || has(self.model) && self.nodes == 1",
@@ -101,6 +103,18 @@ class Spec(Settings):
     """How long the workload may run."""
     run_id: Annotated[str, Field(max_length=253)] = ""
     """Any text; change it to run again."""
+    schedule: Schedule | None = None
+    """Run again at these times, written as for cron: `0 3 * * *` is every night at three."""
+    time_zone: TimeZone | None = None
+    """The schedule's time zone, such as Europe/Berlin; UTC when absent."""
+    keep_last: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
+    """Each run removes this profile's older results folders beyond this many, but never its baseline. Absent keeps
+    every run."""
+
+    @property
+    def is_repeatable(self) -> bool:
+        """Unasked. A script that runs to its end is the user's real job, with all its cost and effects."""
+        return not (self.script and self.script.run_to_end)
 
     def tolerations(self) -> list[dict[str, Any]]:
         """For the run, and for pods that read its results: their claim may be usable only on the run's node."""

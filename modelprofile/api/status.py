@@ -70,31 +70,47 @@ class TopOperator(Record):
     """Its share of the steps' GPU time or, without a GPU, of all operators' self time."""
 
 
-class Summary(Record):
+class Timing(Record):
+    """The figures that a slowdown is judged by."""
+
+    hardware: Name | None = None
+    """The device, and how many GPUs or threads; a baseline's must be the same."""
+    workload: Name | None = None
+    """Mode and inputs; a baseline's must be the same, unless its arguments are."""
+    arguments: Name | None = None
+    """A digest of a script's command without its paths."""
+    batch_size: Annotated[int, Field(ge=0, le=10**15)] | None = None
+    """Samples in a call, or in one rank's step."""
+    latency_p50_ms: Amount | None = None
+    """Median time of one call, without the profiler."""
+    latency_mean_ms: Amount | None = None
+    """Mean time of the same, with its stalls."""
+    throughput: Amount | None = None
+    """Samples a second, without the profiler."""
+    spread_percent: Amount | None = None
+    """How far the median moved between parts of the benchmark."""
+    mean_error_percent: Amount | None = None
+    """The standard error of the mean."""
+    steady: bool | None = None
+    """False when timings were still drifting as they were measured."""
+
+    def timing(self) -> "Timing":
+        return Timing(**{name: getattr(self, name) for name in Timing.model_fields})
+
+
+class Summary(Timing):
     """The main results; report.json has the rest. What was not measured is absent."""
 
     device: Name | None = None
     """What the model ran on."""
-    hardware: Name | None = None
-    """The device, and how many GPUs or threads; a baseline's must be the same."""
-    workload: Name | None = None
-    """Mode and inputs; a baseline's must be the same."""
-    latency_p50_ms: Amount | None = None
-    """Median time of one call, without the profiler."""
     latency_p99_ms: Amount | None = None
-    """99th percentile of the same, from 100 calls."""
-    spread_percent: Amount | None = None
-    """How far the median moved between parts of the benchmark."""
+    """99th percentile of one call's time, from 100 calls."""
     handover_us: Annotated[list[Amount], Field(max_length=2)] | None = None
-    """For a model on several CPU threads, how long they took to pass data on, before and after the benchmark."""
+    """Only of runs by 0.1.0: how long CPU threads took to pass data on."""
     one_thread_ms: Amount | None = None
-    """The median time of such a model's call on one thread."""
+    """Only of runs by 0.1.0: the median time of a call on one thread."""
     torch_version: Name | None = None
     """What the model ran under."""
-    steady: bool | None = None
-    """False when timings were still drifting as they were measured."""
-    throughput: Amount | None = None
-    """Samples a second, without the profiler."""
     gpu_busy_percent: Amount | None = None
     """The share of a step in which the GPU did any work."""
     flops_utilisation_percent: Amount | None = None
@@ -115,6 +131,14 @@ class Summary(Record):
     """The costliest findings."""
     operators: Annotated[list[TopOperator], Field(max_length=3)] = []
     """The costliest operators."""
+
+
+class BaselineRun(Record):
+    """The result that a run is compared with."""
+
+    name: Name
+    """NAME@RUN, or a results folder."""
+    timing: Timing
 
 
 class Condition(Record):
@@ -176,6 +200,15 @@ class Run(Record):
     """An image that `kubectl modelprofile pull` can read the claim with."""
     pull_secrets: list[str] | None = None
     """That image's pull secrets."""
+    baseline: BaselineRun | None = Field(None, description="Another profile's or a stored result, as it was taken.")
+    baseline_source: str | None = None
+    """Digest of the budget.baseline that it was taken for."""
+    repeats: int | None = None
+    """The run that was over budget, and that this one measures once more."""
+    scheduled_time: datetime | None = None
+    """When the schedule last started a run."""
+    rerun: str | None = None
+    """Digest of the last value of the annotation modelprofile.dev/rerun that a run has answered."""
 
 
 class PastRun(Record):
@@ -234,6 +267,9 @@ class Status(Record):
     history: list[PastRun] | None = None
     """The last ten runs that finished, the newest first."""
     last_passing: PastRun | None = Field(None, description="The latest run before the current one that succeeded.")
+    baseline: PastRun | None = Field(None, description="This profile's own baseline: the default, or baseline.run.")
+    next_run_time: datetime | None = None
+    """When the schedule starts the next run; absent while one is in progress or suspended."""
 
     @property
     def finished(self) -> bool:

@@ -32,15 +32,17 @@ def summarise(report: Report) -> Summary:
         hardware=_hardware(environment) if environment else None,
         workload=_fitted(environment.workload) if environment and environment.workload else None,
         spread_percent=_rounded(benchmark.spread_percent) if benchmark else None,
-        handover_us=[round(each, 1) for each in benchmark.handover_us] if benchmark and benchmark.handover_us else None,
-        one_thread_ms=_rounded(benchmark.one_thread_ms) if benchmark else None,
+        mean_error_percent=_rounded(benchmark.mean_error_percent) if benchmark else None,
+        arguments=shorten(environment.arguments, 20) if environment and environment.arguments else None,
+        batch_size=benchmark.batch_size if benchmark else None,
+        latency_mean_ms=_rounded(_mean_ms(report)),
         torch_version=shorten(environment.torch_version, 40) if environment else None,
         steady=benchmark.stable if benchmark else None,
         speedup=round(best.speedup, 2) if best and best.speedup else None,
         best_setting=shorten(best.name, 120) if best else None,
         device=shorten(report.device, 100) if report.device else None,
         latency_p50_ms=_rounded(benchmark.latency_ms.p50) if benchmark else None,
-        latency_p99_ms=_rounded(benchmark.latency_ms.p99) if benchmark else None,
+        latency_p99_ms=_rounded(benchmark.p99) if benchmark else None,
         throughput=_rounded(benchmark.throughput) if benchmark else None,
         peak_memory_mi_b=_rounded(benchmark.peak_memory_mi_b) if benchmark else None,
         gpu_busy_percent=_percent(fmean(busy)) if busy else None,
@@ -94,6 +96,13 @@ def gpu_busy_share(worker: Worker) -> float | None:
     if worker.kernels_missing or worker.cut_short:
         return None
     return max((device.busy_share for device in worker.devices), default=None)
+
+
+def _mean_ms(report: Report) -> float | None:
+    """A script's is over whole rounds of its stalls, as its throughput is."""
+    if steps := report.watched_steps:
+        return steps.mean_step_ms
+    return report.benchmark.latency_ms.mean if report.benchmark else None
 
 
 def _mean(values: Iterable[float | None]) -> float | None:

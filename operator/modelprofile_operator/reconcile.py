@@ -12,13 +12,15 @@ from modelprofile.api.status import Phase, Reason, Status
 from .children.volumes import destination
 from .config import Config
 from .decisions.admission import policy_objection
+from .decisions.baselines import keep_stored_baseline
 from .decisions.cleanup import clean_up
 from .decisions.conditions import Aspect, build_conditions
 from .decisions.disruption import Restart
-from .decisions.gate import apply_budget
+from .decisions.gate import apply_budget, needs_second_measurement
 from .decisions.history import remember
 from .decisions.progress import Progress
-from .decisions.runs import current_run, next_run
+from .decisions.runs import current_run, next_run, second_measurement
+from .decisions.schedule import plan_next_run
 from .decisions.serving import serve
 from .decisions.state import State, failed, quote
 from .plan import Observed, Plan
@@ -40,7 +42,12 @@ def reconcile(observed: Observed, config: Config, now: datetime) -> Plan:
         status = _invalid(error, stored, now)
     else:
         status = _follow_run(observed, spec, stored, config, now, plan)
-        aspects[WITHIN_BUDGET] = apply_budget(observed, spec.budget, status)
+        judgement = apply_budget(observed, spec.budget, stored, status)
+        if judgement and needs_second_measurement(judgement, spec, stored, status):
+            remember(status)
+            status, judgement = _follow_run(observed, spec, second_measurement(spec, status), config, now, plan), None
+        aspects[WITHIN_BUDGET] = Aspect(judgement.passed, judgement.reason, judgement.message) if judgement else None
+        plan_next_run(spec, stored, status, now, plan)
         aspects["TensorBoardReady"] = serve(observed, spec, status, config, now, plan)
     remember(status)
     status.observed_generation = profile.generation
@@ -50,7 +57,7 @@ def reconcile(observed: Observed, config: Config, now: datetime) -> Plan:
 
 
 def _follow_run(observed: Observed, spec: Spec, stored: Status, config: Config, now: datetime, plan: Plan) -> Status:
-    status = current_run(observed, spec, stored)
+    status = current_run(observed, spec, stored, now)
     if _may_be_accepted_now(observed, spec, status, config):
         status = next_run(spec, stored)
     if status.finished:
@@ -67,6 +74,11 @@ def _follow_run(observed: Observed, spec: Spec, stored: Status, config: Config, 
     output = destination(observed, spec)
     status.results_claim = output.claim
     _record(state, status, now)
+    if state.verdict:
+        keep_stored_baseline(state.verdict, status)
+    if not status.finished and status.run and status.run.repeats:
+        again = f"Run {status.run.repeats} was over budget, so it is measured once more. "
+        status.message = again + state.message.removeprefix(again)
     if state.verdict and state.verdict.folder:
         status.results_path = f"{output.path}/{state.verdict.folder}"
         status.results_sub_path = output.within_claim(state.verdict.folder)

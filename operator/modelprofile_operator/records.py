@@ -15,9 +15,11 @@ from modelprofile.api.children import (
     PROFILE_UID_LABEL,
     PUBLISH,
     TENSORBOARD,
+    digest,
 )
 from modelprofile.api.kwargs import has_null, without_nulls
 from modelprofile.api.metadata import QUEUE_LABEL
+from modelprofile.api.schedule import RERUN_ANNOTATION
 
 from . import kinds
 from .kinds import Body, Kind
@@ -64,6 +66,8 @@ class Profile(Object):
     """Whether a run holds, or is about to want, its claims."""
     dropped_nulls: str | None = None
     """model.kwargs as JSON, as it was given to a `kubectl apply` that dropped nulls from it."""
+    rerun: str | None = None
+    """Digest of the annotation that asks for another run."""
 
 
 @dataclass(slots=True)
@@ -209,6 +213,7 @@ def _profile(identity: _Identity, body: Body) -> Profile:
     active = "jobName" in status and "completionTime" not in status
     baseline = spec.get("budget", {}).get("baseline", {}).get("profile")
     seen, named = status.get("observedGeneration") == generation, tuple(filter(None, claims))
+    asked = body["metadata"].get("annotations", {}).get(RERUN_ANNOTATION)
     return Profile(
         *identity,
         identity[0],
@@ -220,6 +225,7 @@ def _profile(identity: _Identity, body: Body) -> Profile:
         baseline,
         active,
         _dropped_nulls(body),
+        asked and digest(asked),
     )
 
 

@@ -57,10 +57,14 @@ class Timings:
         )
         parts = min(_PARTS, len(ordered))
         edges = [len(ordered) * part // parts for part in range(parts + 1)]
-        medians = [1000 * statistics.median(self.latencies[start:end]) for start, end in itertools.pairwise(edges)]
+        pieces = [self.latencies[start:end] for start, end in itertools.pairwise(edges)]
+        medians, means = ([1000 * of(piece) for piece in pieces] for of in (statistics.median, statistics.fmean))
+        varies = parts > 1 and latency.p50 > 0
         return BenchmarkResult(
             latency_ms=latency,
-            spread_percent=100 * statistics.stdev(medians) / latency.p50 if parts > 1 and latency.p50 else None,
+            spread_percent=100 * statistics.stdev(medians) / latency.p50 if varies else None,
+            mean_error_percent=100 * statistics.stdev(means) / math.sqrt(parts) / latency.mean if varies else None,
+            p99_error_percent=100 * _standard_error(ordered, 99) / latency.p99 if latency.p99 else None,
             throughput=batch_size * len(ordered) / self.seconds if batch_size else None,
             batch_size=batch_size,
             calls=len(ordered),
@@ -148,6 +152,12 @@ def percentile(ordered: list[float], rank: float) -> float:
     position = (len(ordered) - 1) * rank / 100
     below, above = ordered[math.floor(position)], ordered[math.ceil(position)]
     return below + (above - below) * (position % 1)
+
+
+def _standard_error(ordered: list[float], rank: float) -> float:
+    """Of a percentile: how many values lie below the true one is binomial."""
+    deviation = math.sqrt(rank * (100 - rank) / len(ordered))
+    return (percentile(ordered, min(100, rank + deviation)) - percentile(ordered, rank - deviation)) / 2
 
 
 def _agree(medians: list[float]) -> bool:

@@ -110,6 +110,7 @@ class Plan:
     first_node_address: str
     is_local: bool
     timeout_seconds: int
+    takes_turns: bool = False
 
     @property
     def model(self) -> Model:
@@ -165,6 +166,7 @@ class Environment:
     step_source: StepSource
     counted: str | None = None
     workload: str | None = None
+    arguments: str | None = None
     peaks: Peaks | None = None
 
 
@@ -212,8 +214,8 @@ class BenchmarkResult:
     concurrency: int = 1
     first_call_ms: float | None = None
     peak_memory_mi_b: float | None = None
-    handover_us: list[float] | None = None
-    one_thread_ms: float | None = None
+    mean_error_percent: float | None = None
+    p99_error_percent: float | None = None
     training: TrainingPhases | None = None
     generation: GenerationResult | None = None
     loader_starts: LoaderStarts | None = None

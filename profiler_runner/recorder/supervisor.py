@@ -56,7 +56,9 @@ class Supervisor:
         return exit
 
     def _record(self) -> Exit:
-        sampler, started_at = Sampler(open_gpus() if self._plan.gpus else []), time.time()
+        # A GPU's samples cannot tell two models that take turns on it apart.
+        gpus = open_gpus() if self._plan.gpus and not self._plan.takes_turns else []
+        sampler, started_at = Sampler(gpus), time.time()
         sampler.start()
         try:
             _accept_interrupts()

@@ -27,7 +27,7 @@ MIRRORED = {
     report.TrainingPhases: set(),
     report.GenerationResult: set(),
     report.LoaderStarts: set(),
-    report.BenchmarkResult: {"cost_per_million", "profiler_overhead"},
+    report.BenchmarkResult: {"cost_per_million", "profiler_overhead", "handover_us", "one_thread_ms"},
     report.ResidentMemory: set(),
     peaks.Peaks: {"float64_tflops", "float8_tflops", "int8_tflops"},
     watch.Place: set(),

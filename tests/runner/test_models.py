@@ -52,15 +52,6 @@ def test_a_hugging_face_folder_generates_from_a_made_up_prompt(tmp_path):
     assert report["environment"]["workload"].endswith("attention_mask int64[2, 128], 3 new tokens")
 
 
-@pytest.mark.parametrize("mode", ["Inference", "Training"])
-def test_a_model_on_several_threads_is_also_timed_on_one(tmp_path, mode):
-    model = factory("sleeping_in_parallel") | {"mode": mode}
-    report = run(tmp_path, model=model, env={"OMP_NUM_THREADS": "2"})
-    benchmark = report["benchmark"]
-    assert benchmark["oneThreadMs"] >= 50 and report["environment"]["threads"] == 2
-    assert len(benchmark["handoverUs"]) == 2 and min(benchmark["handoverUs"]) > 0
-
-
 def test_ranges_files_and_names_reach_the_model_at_the_batch_size(tmp_path):
     np.save(tmp_path / "real.npy", np.array([[7, 8], [8, 9]], dtype=np.float32))
     inputs = [

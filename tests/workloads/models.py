@@ -29,6 +29,17 @@ def sleeping(seconds, slow_calls=0, slow_seconds=0):
     return _counting(lambda call: time.sleep(slow_seconds if call <= slow_calls else seconds))
 
 
+def stalling(seconds, every, stall_seconds):
+    return _counting(lambda call: time.sleep(seconds if call % every else stall_seconds))
+
+
+def slow_once(marker, seconds):
+    """In the first process only, as if the machine had been busy."""
+    is_first = not Path(marker).exists()
+    Path(marker).touch()
+    return sleeping(5 * seconds if is_first else seconds)
+
+
 def failing_later(how="raise"):
     def fail(call):
         if call == 5:
@@ -148,10 +159,6 @@ class Sensitive(torch.nn.Module):
                 "memory": lambda: torch.empty(1 << 50),
             }[self.mishap]()
         return self.layer(values) + self.offset
-
-
-def sleeping_in_parallel():
-    return _counting(lambda _: time.sleep(0.05 if torch.get_num_threads() == 1 else 0))
 
 
 def sleeping_per_sample():

@@ -612,23 +612,38 @@ spec:
                     maximum: 1000000.0
                     minimum: 0
                     type: number
-                    description: How much higher median latency may be than the baseline's, which is the last passing run
-                      unless named.
+                    description: How much higher than the baseline's the median latency, and the mean time of a sample, may
+                      be.
                   baseline:
-                    description: The result that maxSlowdownPercent compares with.
+                    description: The result that maxSlowdownPercent compares with. Without it, that is this profile's first
+                      passing run, until one is faster beyond noise.
                     properties:
+                      run:
+                        maximum: 2147483647
+                        minimum: 1
+                        type: integer
+                        description: One of this profile's runs, by its number. It stays the baseline when this field is removed.
                       profile:
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                         type: string
                         description: Another ModelProfile of this namespace.
+                      path:
+                        maxLength: 1024
+                        minLength: 1
+                        type: string
+                        description: One run's results folder, in a volume or at a URL, or its name within the output.
+                      stored:
+                        type: boolean
+                        description: Keep the baseline in the output, under this profile's name, so that it outlives the profile.
                       lastPassing:
                         type: boolean
-                        description: This profile's latest earlier run that succeeded.
+                        description: This profile's latest earlier run that succeeded. Small slowdowns then add up unnoticed.
                     type: object
                     x-kubernetes-validations:
-                    - message: 'set either profile or lastPassing: true'
-                      rule: has(self.profile) != (has(self.lastPassing) && self.lastPassing)
+                    - message: 'set one of run, profile, path, stored: true and lastPassing: true'
+                      rule: '[has(self.run), has(self.profile), has(self.path), has(self.stored) && self.stored, has(self.lastPassing)
+                        && self.lastPassing].filter(present, present).size() == 1'
                 type: object
                 x-kubernetes-validations:
                 - message: baseline needs maxSlowdownPercent
@@ -984,10 +999,27 @@ spec:
                 description: Any text; change it to run again.
                 maxLength: 253
                 type: string
+              schedule:
+                maxLength: 253
+                pattern: ^\s*(@hourly|@daily|@midnight|@weekly|@monthly|@yearly|@annually|(\S+\s+){4}\S+)\s*$
+                type: string
+                description: 'Run again at these times, written as for cron: `0 3 * * *` is every night at three.'
+              timeZone:
+                maxLength: 64
+                type: string
+                description: The schedule's time zone, such as Europe/Berlin; UTC when absent.
+              keepLast:
+                maximum: 1000000
+                minimum: 1
+                type: integer
+                description: Each run removes this profile's older results folders beyond this many, but never its baseline.
+                  Absent keeps every run.
             type: object
             x-kubernetes-validations:
             - message: set exactly one of model, script
               rule: '[has(self.model), has(self.script)].filter(present, present).size() == 1'
+            - message: timeZone needs schedule
+              rule: '!has(self.timeZone) || has(self.schedule)'
             - message: tuning needs a model, on one node
               rule: '!self.tuning.enabled || has(self.model) && self.nodes == 1'
             - message: benchmark.concurrency needs a model in mode Inference
@@ -1119,10 +1151,6 @@ spec:
               summary:
                 description: The main results; report.json has the rest. What was not measured is absent.
                 properties:
-                  device:
-                    maxLength: 253
-                    type: string
-                    description: What the model ran on.
                   hardware:
                     maxLength: 253
                     type: string
@@ -1130,22 +1158,53 @@ spec:
                   workload:
                     maxLength: 253
                     type: string
-                    description: Mode and inputs; a baseline's must be the same.
+                    description: Mode and inputs; a baseline's must be the same, unless its arguments are.
+                  arguments:
+                    maxLength: 253
+                    type: string
+                    description: A digest of a script's command without its paths.
+                  batchSize:
+                    maximum: 1000000000000000
+                    minimum: 0
+                    type: integer
+                    description: Samples in a call, or in one rank's step.
                   latencyP50Ms:
                     maximum: 1000000000000000.0
                     minimum: 0
                     type: number
                     description: Median time of one call, without the profiler.
-                  latencyP99Ms:
+                  latencyMeanMs:
                     maximum: 1000000000000000.0
                     minimum: 0
                     type: number
-                    description: 99th percentile of the same, from 100 calls.
+                    description: Mean time of the same, with its stalls.
+                  throughput:
+                    maximum: 1000000000000000.0
+                    minimum: 0
+                    type: number
+                    description: Samples a second, without the profiler.
                   spreadPercent:
                     maximum: 1000000000000000.0
                     minimum: 0
                     type: number
                     description: How far the median moved between parts of the benchmark.
+                  meanErrorPercent:
+                    maximum: 1000000000000000.0
+                    minimum: 0
+                    type: number
+                    description: The standard error of the mean.
+                  steady:
+                    type: boolean
+                    description: False when timings were still drifting as they were measured.
+                  device:
+                    maxLength: 253
+                    type: string
+                    description: What the model ran on.
+                  latencyP99Ms:
+                    maximum: 1000000000000000.0
+                    minimum: 0
+                    type: number
+                    description: 99th percentile of one call's time, from 100 calls.
                   handoverUs:
                     items:
                       maximum: 1000000000000000.0
@@ -1153,25 +1212,16 @@ spec:
                       type: number
                     maxItems: 2
                     type: array
-                    description: For a model on several CPU threads, how long they took to pass data on, before and after
-                      the benchmark.
+                    description: 'Only of runs by 0.1.0: how long CPU threads took to pass data on.'
                   oneThreadMs:
                     maximum: 1000000000000000.0
                     minimum: 0
                     type: number
-                    description: The median time of such a model's call on one thread.
+                    description: 'Only of runs by 0.1.0: the median time of a call on one thread.'
                   torchVersion:
                     maxLength: 253
                     type: string
                     description: What the model ran under.
-                  steady:
-                    type: boolean
-                    description: False when timings were still drifting as they were measured.
-                  throughput:
-                    maximum: 1000000000000000.0
-                    minimum: 0
-                    type: number
-                    description: Samples a second, without the profiler.
                   gpuBusyPercent:
                     maximum: 1000000000000000.0
                     minimum: 0
@@ -1306,6 +1356,79 @@ spec:
                       type: string
                     type: array
                     description: That image's pull secrets.
+                  baseline:
+                    description: Another profile's or a stored result, as it was taken.
+                    properties:
+                      name:
+                        description: NAME@RUN, or a results folder.
+                        maxLength: 253
+                        type: string
+                      timing:
+                        description: The figures that a slowdown is judged by.
+                        properties:
+                          hardware:
+                            maxLength: 253
+                            type: string
+                            description: The device, and how many GPUs or threads; a baseline's must be the same.
+                          workload:
+                            maxLength: 253
+                            type: string
+                            description: Mode and inputs; a baseline's must be the same, unless its arguments are.
+                          arguments:
+                            maxLength: 253
+                            type: string
+                            description: A digest of a script's command without its paths.
+                          batchSize:
+                            maximum: 1000000000000000
+                            minimum: 0
+                            type: integer
+                            description: Samples in a call, or in one rank's step.
+                          latencyP50Ms:
+                            maximum: 1000000000000000.0
+                            minimum: 0
+                            type: number
+                            description: Median time of one call, without the profiler.
+                          latencyMeanMs:
+                            maximum: 1000000000000000.0
+                            minimum: 0
+                            type: number
+                            description: Mean time of the same, with its stalls.
+                          throughput:
+                            maximum: 1000000000000000.0
+                            minimum: 0
+                            type: number
+                            description: Samples a second, without the profiler.
+                          spreadPercent:
+                            maximum: 1000000000000000.0
+                            minimum: 0
+                            type: number
+                            description: How far the median moved between parts of the benchmark.
+                          meanErrorPercent:
+                            maximum: 1000000000000000.0
+                            minimum: 0
+                            type: number
+                            description: The standard error of the mean.
+                          steady:
+                            type: boolean
+                            description: False when timings were still drifting as they were measured.
+                        type: object
+                    required:
+                    - name
+                    - timing
+                    type: object
+                  baselineSource:
+                    type: string
+                    description: Digest of the budget.baseline that it was taken for.
+                  repeats:
+                    type: integer
+                    description: The run that was over budget, and that this one measures once more.
+                  scheduledTime:
+                    format: date-time
+                    type: string
+                    description: When the schedule last started a run.
+                  rerun:
+                    type: string
+                    description: Digest of the last value of the annotation modelprofile.dev/rerun that a run has answered.
                 required:
                 - number
                 - fingerprint
@@ -1341,10 +1464,6 @@ spec:
                     summary:
                       description: The main results; report.json has the rest. What was not measured is absent.
                       properties:
-                        device:
-                          maxLength: 253
-                          type: string
-                          description: What the model ran on.
                         hardware:
                           maxLength: 253
                           type: string
@@ -1352,22 +1471,53 @@ spec:
                         workload:
                           maxLength: 253
                           type: string
-                          description: Mode and inputs; a baseline's must be the same.
+                          description: Mode and inputs; a baseline's must be the same, unless its arguments are.
+                        arguments:
+                          maxLength: 253
+                          type: string
+                          description: A digest of a script's command without its paths.
+                        batchSize:
+                          maximum: 1000000000000000
+                          minimum: 0
+                          type: integer
+                          description: Samples in a call, or in one rank's step.
                         latencyP50Ms:
                           maximum: 1000000000000000.0
                           minimum: 0
                           type: number
                           description: Median time of one call, without the profiler.
-                        latencyP99Ms:
+                        latencyMeanMs:
                           maximum: 1000000000000000.0
                           minimum: 0
                           type: number
-                          description: 99th percentile of the same, from 100 calls.
+                          description: Mean time of the same, with its stalls.
+                        throughput:
+                          maximum: 1000000000000000.0
+                          minimum: 0
+                          type: number
+                          description: Samples a second, without the profiler.
                         spreadPercent:
                           maximum: 1000000000000000.0
                           minimum: 0
                           type: number
                           description: How far the median moved between parts of the benchmark.
+                        meanErrorPercent:
+                          maximum: 1000000000000000.0
+                          minimum: 0
+                          type: number
+                          description: The standard error of the mean.
+                        steady:
+                          type: boolean
+                          description: False when timings were still drifting as they were measured.
+                        device:
+                          maxLength: 253
+                          type: string
+                          description: What the model ran on.
+                        latencyP99Ms:
+                          maximum: 1000000000000000.0
+                          minimum: 0
+                          type: number
+                          description: 99th percentile of one call's time, from 100 calls.
                         handoverUs:
                           items:
                             maximum: 1000000000000000.0
@@ -1375,25 +1525,16 @@ spec:
                             type: number
                           maxItems: 2
                           type: array
-                          description: For a model on several CPU threads, how long they took to pass data on, before and
-                            after the benchmark.
+                          description: 'Only of runs by 0.1.0: how long CPU threads took to pass data on.'
                         oneThreadMs:
                           maximum: 1000000000000000.0
                           minimum: 0
                           type: number
-                          description: The median time of such a model's call on one thread.
+                          description: 'Only of runs by 0.1.0: the median time of a call on one thread.'
                         torchVersion:
                           maxLength: 253
                           type: string
                           description: What the model ran under.
-                        steady:
-                          type: boolean
-                          description: False when timings were still drifting as they were measured.
-                        throughput:
-                          maximum: 1000000000000000.0
-                          minimum: 0
-                          type: number
-                          description: Samples a second, without the profiler.
                         gpuBusyPercent:
                           maximum: 1000000000000000.0
                           minimum: 0
@@ -1512,10 +1653,6 @@ spec:
                   summary:
                     description: The main results; report.json has the rest. What was not measured is absent.
                     properties:
-                      device:
-                        maxLength: 253
-                        type: string
-                        description: What the model ran on.
                       hardware:
                         maxLength: 253
                         type: string
@@ -1523,22 +1660,53 @@ spec:
                       workload:
                         maxLength: 253
                         type: string
-                        description: Mode and inputs; a baseline's must be the same.
+                        description: Mode and inputs; a baseline's must be the same, unless its arguments are.
+                      arguments:
+                        maxLength: 253
+                        type: string
+                        description: A digest of a script's command without its paths.
+                      batchSize:
+                        maximum: 1000000000000000
+                        minimum: 0
+                        type: integer
+                        description: Samples in a call, or in one rank's step.
                       latencyP50Ms:
                         maximum: 1000000000000000.0
                         minimum: 0
                         type: number
                         description: Median time of one call, without the profiler.
-                      latencyP99Ms:
+                      latencyMeanMs:
                         maximum: 1000000000000000.0
                         minimum: 0
                         type: number
-                        description: 99th percentile of the same, from 100 calls.
+                        description: Mean time of the same, with its stalls.
+                      throughput:
+                        maximum: 1000000000000000.0
+                        minimum: 0
+                        type: number
+                        description: Samples a second, without the profiler.
                       spreadPercent:
                         maximum: 1000000000000000.0
                         minimum: 0
                         type: number
                         description: How far the median moved between parts of the benchmark.
+                      meanErrorPercent:
+                        maximum: 1000000000000000.0
+                        minimum: 0
+                        type: number
+                        description: The standard error of the mean.
+                      steady:
+                        type: boolean
+                        description: False when timings were still drifting as they were measured.
+                      device:
+                        maxLength: 253
+                        type: string
+                        description: What the model ran on.
+                      latencyP99Ms:
+                        maximum: 1000000000000000.0
+                        minimum: 0
+                        type: number
+                        description: 99th percentile of one call's time, from 100 calls.
                       handoverUs:
                         items:
                           maximum: 1000000000000000.0
@@ -1546,25 +1714,16 @@ spec:
                           type: number
                         maxItems: 2
                         type: array
-                        description: For a model on several CPU threads, how long they took to pass data on, before and after
-                          the benchmark.
+                        description: 'Only of runs by 0.1.0: how long CPU threads took to pass data on.'
                       oneThreadMs:
                         maximum: 1000000000000000.0
                         minimum: 0
                         type: number
-                        description: The median time of such a model's call on one thread.
+                        description: 'Only of runs by 0.1.0: the median time of a call on one thread.'
                       torchVersion:
                         maxLength: 253
                         type: string
                         description: What the model ran under.
-                      steady:
-                        type: boolean
-                        description: False when timings were still drifting as they were measured.
-                      throughput:
-                        maximum: 1000000000000000.0
-                        minimum: 0
-                        type: number
-                        description: Samples a second, without the profiler.
                       gpuBusyPercent:
                         maximum: 1000000000000000.0
                         minimum: 0
@@ -1648,6 +1807,193 @@ spec:
                     type: object
                 required: *id005
                 type: object
+              baseline:
+                description: 'This profile''s own baseline: the default, or baseline.run.'
+                properties:
+                  number:
+                    description: Its place among this profile's runs; `NAME@NUMBER` names it on the command line.
+                    type: integer
+                  phase:
+                    enum: *id002
+                    type: string
+                    description: How it was last judged.
+                  reason:
+                    description: Why.
+                    type: string
+                  completionTime:
+                    description: When it ended.
+                    format: date-time
+                    type: string
+                  resultsClaim:
+                    type: string
+                    description: The claim that holds its results.
+                  resultsSubPath:
+                    type: string
+                    description: Its results folder within that claim.
+                  resultsPath:
+                    type: string
+                    description: Its results folder, as its pod saw it.
+                  summary:
+                    description: The main results; report.json has the rest. What was not measured is absent.
+                    properties:
+                      hardware:
+                        maxLength: 253
+                        type: string
+                        description: The device, and how many GPUs or threads; a baseline's must be the same.
+                      workload:
+                        maxLength: 253
+                        type: string
+                        description: Mode and inputs; a baseline's must be the same, unless its arguments are.
+                      arguments:
+                        maxLength: 253
+                        type: string
+                        description: A digest of a script's command without its paths.
+                      batchSize:
+                        maximum: 1000000000000000
+                        minimum: 0
+                        type: integer
+                        description: Samples in a call, or in one rank's step.
+                      latencyP50Ms:
+                        maximum: 1000000000000000.0
+                        minimum: 0
+                        type: number
+                        description: Median time of one call, without the profiler.
+                      latencyMeanMs:
+                        maximum: 1000000000000000.0
+                        minimum: 0
+                        type: number
+                        description: Mean time of the same, with its stalls.
+                      throughput:
+                        maximum: 1000000000000000.0
+                        minimum: 0
+                        type: number
+                        description: Samples a second, without the profiler.
+                      spreadPercent:
+                        maximum: 1000000000000000.0
+                        minimum: 0
+                        type: number
+                        description: How far the median moved between parts of the benchmark.
+                      meanErrorPercent:
+                        maximum: 1000000000000000.0
+                        minimum: 0
+                        type: number
+                        description: The standard error of the mean.
+                      steady:
+                        type: boolean
+                        description: False when timings were still drifting as they were measured.
+                      device:
+                        maxLength: 253
+                        type: string
+                        description: What the model ran on.
+                      latencyP99Ms:
+                        maximum: 1000000000000000.0
+                        minimum: 0
+                        type: number
+                        description: 99th percentile of one call's time, from 100 calls.
+                      handoverUs:
+                        items:
+                          maximum: 1000000000000000.0
+                          minimum: 0
+                          type: number
+                        maxItems: 2
+                        type: array
+                        description: 'Only of runs by 0.1.0: how long CPU threads took to pass data on.'
+                      oneThreadMs:
+                        maximum: 1000000000000000.0
+                        minimum: 0
+                        type: number
+                        description: 'Only of runs by 0.1.0: the median time of a call on one thread.'
+                      torchVersion:
+                        maxLength: 253
+                        type: string
+                        description: What the model ran under.
+                      gpuBusyPercent:
+                        maximum: 1000000000000000.0
+                        minimum: 0
+                        type: number
+                        description: The share of a step in which the GPU did any work.
+                      flopsUtilisationPercent:
+                        maximum: 1000000000000000.0
+                        minimum: 0
+                        type: number
+                        description: 'MFU: the FLOPs of products, convolutions and attention, as a share of what the device
+                          could do in a step.'
+                      stepFloorMs:
+                        maximum: 1000000000000000.0
+                        minimum: 0
+                        type: number
+                        description: How long a step's modelled operators would take at the device's peaks.
+                      modelledPercent:
+                        maximum: 1000000000000000.0
+                        minimum: 0
+                        type: number
+                        description: The share of compute time whose FLOPs and bytes are known, and which the floor covers.
+                      peakMemoryMiB:
+                        maximum: 1000000000000000.0
+                        minimum: 0
+                        type: number
+                        description: 'Peak memory: tensors on a GPU, the whole process on a CPU.'
+                      bottleneck:
+                        maxLength: 253
+                        type: string
+                        description: The first finding; without one, Compute, or Compiling or Inconclusive when much of the
+                          time is not that.
+                      speedup:
+                        maximum: 1000000000000000.0
+                        minimum: 0
+                        type: number
+                        description: Of the best setting that tuning found.
+                      bestSetting:
+                        maxLength: 253
+                        type: string
+                        description: That setting; report.json has its code.
+                      findings:
+                        description: The costliest findings.
+                        items:
+                          description: One of the costliest findings.
+                          properties:
+                            id:
+                              description: What is wrong.
+                              maxLength: 253
+                              type: string
+                            stepPercent:
+                              maximum: 1000000000000000.0
+                              minimum: 0
+                              type: number
+                              description: The share of the time that its fix could save.
+                            fix:
+                              description: What to change.
+                              maxLength: 1024
+                              type: string
+                          required: *id003
+                          type: object
+                        maxItems: 3
+                        type: array
+                      operators:
+                        description: The costliest operators.
+                        items:
+                          description: One of the costliest operators.
+                          properties:
+                            name:
+                              description: The operator.
+                              maxLength: 253
+                              type: string
+                            percent:
+                              description: Its share of the steps' GPU time or, without a GPU, of all operators' self time.
+                              maximum: 1000000000000000.0
+                              minimum: 0
+                              type: number
+                          required: *id004
+                          type: object
+                        maxItems: 3
+                        type: array
+                    type: object
+                required: *id005
+                type: object
+              nextRunTime:
+                format: date-time
+                type: string
+                description: When the schedule starts the next run; absent while one is in progress or suspended.
             type: object
             default:
               observedGeneration: -1

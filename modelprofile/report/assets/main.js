@@ -15,8 +15,11 @@ function verdict() {
   }
   if (view.tuning) entries.unshift(entry("Tuning", el("p", {}, view.tuning)));
   entries.push(...report.notes.map((note) => entry("Note", el("p", {}, note))));
+  const budget = report.failure ? undefined : report.budget, isOver = budget && !budget.passed;
+  if (budget) entries[isOver ? "unshift" : "push"](entry(budget.reason, el("p", {}, budget.message)));
   if (report.failure) entries.unshift(entry(report.failure.reason, el("p", {}, report.failure.message)));
-  return el("section", { class: `verdict ${report.failure ? "failed" : view.healthy ? "healthy" : ""}` },
+  const hasFailed = report.failure || (isOver && budget.reason !== "BaselinePending");
+  return el("section", { class: `verdict ${hasFailed ? "failed" : view.healthy && !isOver ? "healthy" : ""}` },
     entries, view.seen && el("p", { class: "note" }, view.seen));
 }
 

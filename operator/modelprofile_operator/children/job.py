@@ -6,7 +6,7 @@ from modelprofile.api.children import PREPARE, PROFILE, PUBLISH, digest, dns_lab
 from modelprofile.api.metadata import QUEUE_LABEL
 from modelprofile.api.pod import RESERVED_ROOT
 from modelprofile.api.restricted import DEFAULT_USER, NO_GPUS, NO_MESH_ANNOTATIONS, NO_MESH_LABELS, restricted_container
-from modelprofile.api.run import REQUEST_VARIABLE, Request
+from modelprofile.api.run import REQUEST_VARIABLE, Request, RunInfo
 from modelprofile.api.spec import Spec
 from modelprofile.api.status import Run
 
@@ -33,7 +33,7 @@ def job_name(profile: Profile, run: Run) -> str:
     return f"{dns_label(profile.name, 36)}-{digest(*identity)}"
 
 
-def build_job(observed: Observed, spec: Spec, run: Run, name: str, config: Config) -> Body:
+def build_job(observed: Observed, spec: Spec, run: Run, name: str, info: RunInfo, config: Config) -> Body:
     """It starts only once status names it, so that no lost race or crash can start a run twice."""
     profile, output = observed.profile, destination(observed, spec)
     own_labels = labels(profile, "run") | claim_label(profile, output)
@@ -44,7 +44,7 @@ def build_job(observed: Observed, spec: Spec, run: Run, name: str, config: Confi
         | (spec.annotations or {})
         | (spec.pod.annotations or {}),
     }
-    pod = _pod(observed, spec, output, name, config)
+    pod = _pod(observed, spec, output, name, info, config)
     job = {
         "suspend": True,
         # Others may resume a Job, as Kueue does. With no parallelism it still gets no pod.
@@ -89,11 +89,11 @@ def _escaped(key: str) -> str:
     return key.replace("/", "~1")
 
 
-def _pod(observed: Observed, spec: Spec, output: Destination, name: str, config: Config) -> Body:
+def _pod(observed: Observed, spec: Spec, output: Destination, name: str, info: RunInfo, config: Config) -> Body:
     profile, volumes, pod = observed.profile, PodVolumes(), spec.pod
     resources = RunResources(spec, config, Limits(observed.limit_ranges))
     placement = {"scratch": SCRATCH_MOUNT["mountPath"], "output": output.path, "lineage": digest(profile.uid)}
-    request = Request.for_spec(spec, profile=profile.name, run=name, **placement)
+    request = Request.for_spec(spec, profile=profile.name, run=name, info=info, **placement)
     network = {"subdomain": rendezvous_name(profile)} if spec.nodes > 1 else {}
     if network:
         request.first_node_address = f"{name}-0.{network['subdomain']}"

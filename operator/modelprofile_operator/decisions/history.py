@@ -1,5 +1,7 @@
 """The runs that status remembers."""
 
+from modelprofile.api.budget import replaces_baseline
+from modelprofile.api.spec import Spec
 from modelprofile.api.status import PastRun, Phase, Status
 
 _REMEMBERED = 10
@@ -20,7 +22,21 @@ def remember(status: Status) -> None:
         status.history = [current, *earlier][:_REMEMBERED]
 
 
-def inherited(stored: Status) -> Status:
+def inherited(stored: Status, spec: Spec | None) -> Status:
     """What the next run takes over."""
     passed = as_past_run(stored) if stored.phase is Phase.SUCCEEDED else None
-    return Status(conditions=stored.conditions, history=stored.history, last_passing=passed or stored.last_passing)
+    return Status(
+        conditions=stored.conditions,
+        history=stored.history,
+        last_passing=passed or stored.last_passing,
+        baseline=_next_baseline(stored, passed, spec),
+    )
+
+
+def _next_baseline(stored: Status, passed: PastRun | None, spec: Spec | None) -> PastRun | None:
+    if not (held := stored.baseline) or not held.summary:
+        return passed or stored.last_passing  # A status of 0.1.0 has only that.
+    # An invalid spec may name a run too.
+    is_named = not spec or bool(spec.budget and spec.budget.baseline and spec.budget.baseline.run)
+    is_replaced = passed and passed.summary and not is_named and replaces_baseline(held.summary, passed.summary)
+    return passed if is_replaced else held

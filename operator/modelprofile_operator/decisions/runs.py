@@ -1,6 +1,7 @@
 """Which run the spec asks for."""
 
 import json
+from datetime import datetime
 
 from modelprofile.api.children import digest
 from modelprofile.api.spec import Spec
@@ -9,6 +10,7 @@ from modelprofile.api.status import Reason, Run, Status
 from ..plan import Observed
 from .ending import may_yet_publish, success
 from .history import inherited
+from .schedule import is_due
 
 _NEVER_REPEAT = {
     "tensorboard",
@@ -18,6 +20,9 @@ _NEVER_REPEAT = {
     "timeout_seconds",
     "labels",
     "annotations",
+    "schedule",
+    "time_zone",
+    "keep_last",
 }
 
 
@@ -33,7 +38,7 @@ def timeouts(spec: Spec) -> list[int]:
 
 def next_run(spec: Spec | None, stored: Status) -> Status:
     """The status of a run that has not begun; without a spec, of one that never can."""
-    status = inherited(stored)
+    status = inherited(stored, spec)
     status.run = Run(number=stored.run.number + 1 if stored.run else 1, fingerprint="", timeouts=[])
     if spec:
         status.run.fingerprint, status.run.timeouts, status.run.gpus = (
@@ -41,13 +46,33 @@ def next_run(spec: Spec | None, stored: Status) -> Status:
             timeouts(spec),
             spec.gpus * spec.nodes,
         )
+    if last := stored.run:
+        status.run.scheduled_time, status.run.rerun = last.scheduled_time, last.rerun
+        is_restart = not stored.finished and last.fingerprint == status.run.fingerprint
+        status.run.repeats = last.repeats if is_restart else None
     return status
 
 
-def current_run(observed: Observed, spec: Spec, stored: Status) -> Status:
+def second_measurement(spec: Spec, over_budget: Status) -> Status:
+    status = next_run(spec, over_budget)
+    assert status.run and over_budget.run
+    status.run.repeats = over_budget.run.number
+    return status
+
+
+def current_run(observed: Observed, spec: Spec, stored: Status, now: datetime) -> Status:
     """A copy of the stored status, or that of the next run when this one no longer answers the spec."""
+
+    def new_run() -> Status:
+        """Whatever its cause, it answers a tick and a request that are waiting."""
+        status = next_run(spec, stored)
+        assert status.run
+        status.run.rerun = observed.profile.rerun or status.run.rerun
+        status.run.scheduled_time = now if is_due(spec, stored, now) else status.run.scheduled_time
+        return status
+
     if stored.run is None:
-        return next_run(spec, stored)
+        return new_run()
     # A default that an upgrade changed alters the fingerprint but not the generation.
     edited = stored.observed_generation != observed.profile.generation
     changed = edited and stored.run.fingerprint != fingerprint(spec)
@@ -59,6 +84,7 @@ def current_run(observed: Observed, spec: Spec, stored: Status) -> Status:
         if pod.job_uid == stored.run.job_uid
     )
     stopped = spec.suspend and stored.job_name and not stored.finished and not has_result
-    if changed or new_limits or stopped:
-        return next_run(spec, stored)
+    is_asked_for = stored.finished and observed.profile.rerun and observed.profile.rerun != stored.run.rerun
+    if changed or new_limits or stopped or is_asked_for or is_due(spec, stored, now):
+        return new_run()
     return stored.model_copy(update={"run": stored.run.model_copy(update={"fingerprint": fingerprint(spec)})})

@@ -16,8 +16,8 @@ from ..peaks import add_peaks
 from ..scratch import Scratch
 from ..tracing import gpu_busy_seconds, record_traces
 from .changes import apply_source, own_changes, write_source
-from .cores import time_handover, time_on_one_thread
 from .steps import TrainingStep, made_up_loss, make_step, time_concurrently, time_generation, time_phases, waiting
+from .turns import measure_in_turns
 from .workload import Workload, load_workload
 
 
@@ -53,20 +53,19 @@ def measure_and_trace(scratch: Scratch, plan: Plan, recording: Recording, local_
         first_call_ms = 1000 * time_calls(waiting(step, device), 1).seconds
 
     say(f"The first call took {first_call_ms:.1f} ms; warming up and timing")
-    threads_cooperate = device.type == "cpu" and torch.get_num_threads() > 1 and concurrency == 1 and local_rank is None
-    handovers = [time_handover()] if threads_cooperate else []
     cpu_wait = CpuWaitClock()
-    if concurrency > 1:
+    if plan.takes_turns:
+        timings, warmup_calls = measure_in_turns(waiting(step, device), *extent(plan), scratch)
+    elif concurrency > 1:
         warmup_calls, timings = warm_up(waiting(step, device)), time_concurrently(step, device, plan)
     else:
         timings, warmup_calls = measure(waiting(step, device), *extent(plan), among_ranks("benchmark"))
-    # Concurrent callers are meant to compete for the cores.
-    recording.marks, recording.cpu_wait = timings.marks(), cpu_wait.read() if concurrency == 1 else None
+    if not plan.takes_turns:  # Half of that time was the other model's.
+        # Concurrent callers are meant to compete for the cores.
+        recording.marks, recording.cpu_wait = timings.marks(), cpu_wait.read() if concurrency == 1 else None
     recording.benchmark = result = timings.describe(workload.inputs.batch_size, warmup_calls)
     result.first_call_ms, result.concurrency = first_call_ms, concurrency
     result.peak_memory_mi_b, p50 = peak_memory_mib(device), result.latency_ms.p50
-    if threads_cooperate:
-        result.handover_us = [*handovers, time_handover()]
     if isinstance(step, TrainingStep):
         result.training = time_phases(step, device)
     if workload.generation:
@@ -76,8 +75,6 @@ def measure_and_trace(scratch: Scratch, plan: Plan, recording: Recording, local_
     resident = ResidentTensors(device)
     profiler = record_traces(step, device, plan.profiler, scratch.traces, recording.worker)
     recording.resident_memory = resident.read()
-    if threads_cooperate:  # Last, since a fork leaves this process with page faults too.
-        result.one_thread_ms = time_on_one_thread(step, first_call_ms, p50)
     if plan.tuning.enabled and device.type == "cuda":
         assert profiler.profiler and profiler.profiler.kineto_results
         busy_ms = 1000 * gpu_busy_seconds(profiler.profiler.kineto_results.events())

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import hashlib
 import os
 import sys
 import traceback
@@ -20,6 +19,7 @@ from ..failure import RecordingError, explain
 from ..out_of_memory import add_evidence
 from ..scratch import Scratch
 from ..tracing import traces_of
+from .command import digest, without_paths
 from .imports import never_compiled
 from .startup import await_stop
 
@@ -104,10 +104,9 @@ class Tracker:
         expects_gpu = not self.plan.is_local and require_gpu_if_asked(self.plan)
         device = torch.device("cuda") if expects_gpu and not torch.cuda.is_initialized() else self.device
         environment = describe_device(recording, device, self.plan, source)
-        # Arguments can set the inputs, and can hold secrets.
-        command = hashlib.sha256(repr(self.script.command).encode()).hexdigest()[:8]
-        batch = f", batch size {self.script.batch_size}" if self.script.batch_size else ""
-        environment.workload, environment.counted = f"Script with command {command}{batch}", counted
+        command, batch = self.script.command, f", batch size {self.script.batch_size}" if self.script.batch_size else ""
+        environment.workload, environment.counted = f"Script with command {digest(command)}{batch}", counted
+        environment.arguments = digest([*without_paths(command), batch])
         self.save()
 
     def on_cancel(self, action: Callable[[], object]) -> None:

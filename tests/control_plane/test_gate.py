@@ -1,0 +1,116 @@
+"""The gate in the operator's pure core."""
+
+import pytest
+
+from modelprofile.api.budget import Baseline
+from tests.control_plane.played import Played
+
+LIMIT = {"maxSlowdownPercent": 10}
+
+
+def gated(milliseconds=204, **baseline):
+    profile = Played(budget=LIMIT | ({"baseline": baseline} if baseline else {}))
+    assert "sets the baseline" in profile.finish(milliseconds)["message"]
+    return profile
+
+
+def test_small_slowdowns_do_not_add_up_unless_last_passing_is_asked_for():
+    for profile, phases in ((gated(), ["Succeeded", "Failed", "Failed"]), (gated(lastPassing=True), ["Succeeded"] * 3)):
+        assert [profile.run(milliseconds)["phase"] for milliseconds in (222, 235, 255)] == phases
+
+
+def test_the_baseline_outlasts_history_and_moves_to_a_run_that_is_faster_beyond_noise():
+    profile = gated(100)
+    for milliseconds in (98, 108) * 6:
+        assert profile.run(milliseconds)["baseline"]["number"] == 1
+    faster = profile.run(80)["run"]["number"]
+    status = profile.run(100)
+    assert status["reason"] == "BudgetExceeded" and f"p@{faster} p@{faster + 2}" in status["message"]
+
+
+def test_baseline_run_accepts_a_slowdown_for_good_and_starts_no_run():
+    profile = gated(100)
+    assert "set budget.baseline.run to 3" in profile.run(150)["message"]
+    assert profile.edit(budget=LIMIT | {"baseline": {"run": 3}})["phase"] == "Succeeded" and profile.jobs_created == 3
+    for milliseconds in (90, *[155] * 11):
+        assert profile.run(milliseconds)["phase"] == "Succeeded"
+    assert profile.run(160, budget=LIMIT)["phase"] == "Succeeded"
+    assert profile.run(170)["phase"] == "Failed"
+
+
+def test_baseline_run_refuses_a_run_without_a_result():
+    profile = Played()
+    profile.finish(reason="WorkloadFailed", exit_code=1)
+    assert "p@1 failed (WorkloadFailed)" in profile.run(10, budget=LIMIT | {"baseline": {"run": 1}})["message"]
+    assert profile.edit(budget=LIMIT | {"baseline": {"run": 7}})["reason"] == "BaselineUnusable"
+
+
+@pytest.mark.parametrize(("second", "phase"), [(100, "Succeeded"), (130, "Failed")])
+@pytest.mark.parametrize("budget", [LIMIT, {"maxLatencyP50Ms": 110}])
+def test_a_run_over_the_limit_is_measured_once_more_before_it_fails(budget, second, phase):
+    profile = gated(100)
+    profile.edit(runId="new", budget=budget)
+    status = profile.finish(130)
+    assert "Failed" not in profile.phases and "Run 2 was over budget" in status["message"]
+    status = profile.finish(second)
+    assert (status["phase"], profile.jobs_created) == (phase, 3)
+    assert "second measurement" in status["conditions"][-1]["message"]
+    assert [run["reason"] for run in status["history"]][1:] == ["BudgetExceeded", "Completed"]
+
+
+def test_neither_a_new_limit_nor_a_script_that_runs_to_its_end_is_measured_again():
+    profile = gated(100)
+    assert profile.edit(budget={"maxLatencyP50Ms": 1})["phase"] == "Failed" and profile.jobs_created == 1
+    whole = Played(model=None, script={"command": ["train"], "runToEnd": True}, budget={"maxLatencyP50Ms": 1})
+    assert whole.finish()["phase"] == "Failed" and whole.jobs_created == 1
+
+
+def test_a_named_baseline_is_taken_once():
+    old = Played("old")
+    new = Played("new", old, budget=LIMIT | {"baseline": {"profile": "old"}})
+    assert new.finish(100)["reason"] == "BaselinePending"
+    old.finish(100)
+    shipped = new.settle()
+    assert shipped["phase"] == "Succeeded"
+    old.edit(runId="again")
+    assert new.settle() == shipped
+    old.finish(50)
+    assert new.settle() == shipped
+    new.baseline = None
+    assert new.settle() == shipped
+    assert new.edit(budget={"maxSlowdownPercent": 5, "baseline": {"profile": "old"}})["phase"] == "Succeeded"
+    new.baseline = old
+    assert new.run(100)["phase"] == "Failed"
+
+
+def test_a_named_baseline_that_is_over_its_own_budget_is_refused():
+    old = Played("old", budget={"maxLatencyP50Ms": 1})
+    old.run(100)
+    new = Played("new", old, budget=LIMIT | {"baseline": {"profile": "old"}})
+    status = new.finish(100)
+    assert status["reason"] == "BaselineUnusable" and "old failed (BudgetExceeded)" in status["message"]
+
+
+def test_two_profiles_that_name_each_other_do_not_wait_for_ever():
+    first = Played("a", budget=LIMIT | {"baseline": {"profile": "b"}})
+    second = Played("b", first, budget=LIMIT | {"baseline": {"profile": "a"}})
+    assert "each other" in second.finish()["message"]
+
+
+def test_a_stored_baseline_comes_from_the_pod():
+    profile = Played(budget=LIMIT | {"baseline": {"stored": True}})
+    read = {"baseline": {"name": "folder", "timing": {"latencyP50Ms": 100}}}
+    for _ in range(2):
+        status = profile.finish(130, **read, baselineSource=Baseline(stored=True).digest())
+    assert status["reason"] == "BudgetExceeded" and status["message"].endswith("p@folder p@2")
+    assert profile.edit(budget={"maxSlowdownPercent": 50, "baseline": {"stored": True}})["phase"] == "Succeeded"
+    assert profile.edit(budget=LIMIT | {"baseline": {"path": "other"}})["reason"] == "BaselineUnusable"
+
+
+def test_an_upgrade_changes_no_verdict_and_takes_over_the_last_passing_run():
+    profile = gated(100)
+    profile.run(100)
+    del profile.status["baseline"]
+    profile.status["summary"] |= {"latencyP50Ms": 130}  # As the probe of the cores let pass.
+    assert profile.settle()["phase"] == "Succeeded" and profile.jobs_created == 2
+    assert profile.run(135)["baseline"]["number"] == 2
