@@ -11,6 +11,8 @@ CLAIM_LABEL = "modelprofile.dev/claim"
 COMPONENT_LABEL = "app.kubernetes.io/component"
 MANAGED_BY_LABEL = "app.kubernetes.io/managed-by"
 MANAGER = "modelprofile"
+TOOLS_IMAGE_ANNOTATION, PULL_SECRETS_ANNOTATION = "modelprofile.dev/tools-image", "modelprofile.dev/pull-secrets"
+"""On a results claim, so that it can be read when its profile has gone."""
 
 PREPARE, PROFILE, PUBLISH = "prepare", "profile", "publish"
 TENSORBOARD = "tensorboard"

@@ -16,7 +16,7 @@ from tests.status_rules import check_kstatus
 class Played:
     def __init__(self, name="p", baseline=None, **spec):
         metadata = {"uid": name, "namespace": "n", "name": name, "resourceVersion": "1", "generation": 1}
-        self.body = {"metadata": metadata, "spec": {"model": MODEL} | spec, "status": {}}
+        self.body = {"metadata": metadata, "spec": spec if "script" in spec else {"model": MODEL} | spec, "status": {}}
         self.baseline, self.now, self.job, self.pod = baseline, NOW, None, None
         self.jobs_created, self.phases = 0, []
         self.settle()
@@ -27,7 +27,7 @@ class Played:
 
     @property
     def request(self):
-        variables = self.job["spec"]["template"]["spec"]["initContainers"][0]["env"]
+        variables = self.job["spec"]["template"]["spec"]["containers"][1]["env"]
         return Request.model_validate_json(
             next(each["value"] for each in variables if each["name"] == REQUEST_VARIABLE)
         )
@@ -72,8 +72,11 @@ class Played:
 
         owner = {"kind": "Job", "uid": self.job["metadata"]["uid"], "controller": True}
         containers = [ended("prepare"), ended("profile"), ended("publish", json.dumps(done | verdict), exit_code)]
+        labels = self.job["spec"]["template"]["metadata"]["labels"] | {
+            "batch.kubernetes.io/controller-uid": owner["uid"]
+        }
         self.pod = {
-            "metadata": self.job["spec"]["template"]["metadata"]
+            "metadata": {"labels": labels}
             | {"uid": "pod", "namespace": "n", "name": "pod", "resourceVersion": "1", "ownerReferences": [owner]},
             "spec": {"nodeName": "node"},
             "status": {"phase": "Failed" if exit_code else "Succeeded", "containerStatuses": containers},

@@ -61,7 +61,7 @@ def test_a_run_over_the_limit_is_measured_once_more_before_it_fails(budget, seco
 def test_neither_a_new_limit_nor_a_script_that_runs_to_its_end_is_measured_again():
     profile = gated(100)
     assert profile.edit(budget={"maxLatencyP50Ms": 1})["phase"] == "Failed" and profile.jobs_created == 1
-    whole = Played(model=None, script={"command": ["train"], "runToEnd": True}, budget={"maxLatencyP50Ms": 1})
+    whole = Played(script={"command": ["train"], "runToEnd": True}, budget={"maxLatencyP50Ms": 1})
     assert whole.finish()["phase"] == "Failed" and whole.jobs_created == 1
 
 
@@ -105,6 +105,14 @@ def test_a_stored_baseline_comes_from_the_pod():
     assert status["reason"] == "BudgetExceeded" and status["message"].endswith("p@folder p@2")
     assert profile.edit(budget={"maxSlowdownPercent": 50, "baseline": {"stored": True}})["phase"] == "Succeeded"
     assert profile.edit(budget=LIMIT | {"baseline": {"path": "other"}})["reason"] == "BaselineUnusable"
+
+
+def test_a_run_is_told_its_baseline_for_its_page_and_for_keep_last():
+    profile = gated(100)
+    profile.run(105)
+    profile.edit(runId="third", keepLast=1)
+    info = profile.request.info
+    assert (info.baseline.name, info.kept_folders, info.origin.number) == ("p@1", ["2027-1"], 3)
 
 
 def test_an_upgrade_changes_no_verdict_and_takes_over_the_last_passing_run():

@@ -7,6 +7,7 @@ from modelprofile.api.status import Reason
 from ..children.job import build_job
 from ..records import SIZE_ANNOTATION, TEMPLATE_ANNOTATION, Job, Pod
 from .active_run import ActiveRun
+from .baselines import run_info
 from .disruption import Restart
 from .state import State, pending
 
@@ -25,7 +26,8 @@ def replace_outdated_job(active: ActiveRun, job: Job, state: State) -> None:
         annotation, built = SIZE_ANNOTATION, job.size_digest
     else:
         return
-    wanted = build_job(active.observed, active.spec, active.run, job.name, active.config)
+    info = run_info(active.observed, active.spec, active.status, job.name)
+    wanted = build_job(active.observed, active.spec, active.run, job.name, info, active.config)
     if wanted["metadata"]["annotations"][annotation] != built:
         raise Restart
 

@@ -11,6 +11,7 @@ from ..plan import Create, Patch, Refresh
 from ..records import Job
 from .active_run import ActiveRun
 from .admission import explain_refusal, lost_arguments, objection, policy_objection, unshareable_claim
+from .baselines import run_info
 from .state import State, pending
 from .waiting import NO_POD_YET
 
@@ -36,7 +37,8 @@ def create_job(active: ActiveRun) -> State:
         return explain_refusal("Job", refusal)
     job = next((job for job in observed.jobs if job.name == name), None)
     if job is None:
-        active.plan.actions.append(Create(kinds.JOB, build_job(observed, spec, run, name, active.config)))
+        info = run_info(observed, spec, status, name)
+        active.plan.actions.append(Create(kinds.JOB, build_job(observed, spec, run, name, info, active.config)))
     elif job.queue and not (spec.queue_name or run.queue):
         # Kueue put it in the default queue, and admits it there without pods, which fixes its nodes too early.
         # Now that the queue is known, a Job that is kept out of it until its release takes this one's place.
