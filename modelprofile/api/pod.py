@@ -40,6 +40,8 @@ def is_within(path: str, folder: str) -> bool:
 class EmptyDir(Settings):
     """A folder that starts empty, is always writable, and goes with the pod."""
 
+    name: PartName | None = None
+    """Volumes with the same name are one folder, mounted in several places."""
     medium: Literal["", "Memory"] | None = None
     """Memory keeps it in memory, where it counts towards the memory limit."""
     size_limit: Quantity | None = None

@@ -89,5 +89,6 @@ def _source(volume: Volume) -> tuple[str, Body]:
     if volume.secret_name:
         return f"secret/{volume.secret_name}", {"secret": {"secretName": volume.secret_name}}
     if volume.empty_dir:
-        return f"empty/{volume.mount_path}", {"emptyDir": volume.empty_dir.to_dict()}
+        settings = volume.empty_dir.to_dict()
+        return f"empty/{settings.pop('name', volume.mount_path)}", {"emptyDir": settings}
     return f"files/{volume.config_map_name}", {"configMap": {"name": volume.config_map_name}}
