@@ -96,8 +96,10 @@ def build_parser() -> ArgumentParser:
 
 
 def parse(parser: ArgumentParser, arguments: Sequence[str]) -> Namespace:
-    """For `run`, all that follows `--` is a script's command, with flags of its own."""
-    end = arguments.index("--") if "--" in arguments and "run" in arguments[: arguments.index("--")] else len(arguments)
+    """For `run` and `submit`, all that follows `--` is a script's command, with flags of its own."""
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    if not {"run", "submit"} & {*arguments[:end]}:
+        end = len(arguments)
     return parser.parse_args(arguments[:end], Namespace(script=list(arguments[end + 1 :])))
 
 

@@ -7,18 +7,22 @@ from pathlib import Path
 
 from modelprofile.analysis.analyze import analyze
 from modelprofile.analysis.errors import TraceError
-from modelprofile.api.report import LOG_FILE, TUNED_FOLDER, BenchmarkResult, Environment, Failure, Report
-from modelprofile.api.run import Request
+from modelprofile.api.report import LOG_FILE, TRACES_FOLDER, TUNED_FOLDER, BenchmarkResult, Environment, Failure, Report
+from modelprofile.api.run import MORE_PUBLISH_MEMORY, PUBLISH_SECONDS, Request
 from modelprofile.api.status import Reason
 from modelprofile.report.folder import write_report
 from modelprofile.report.gpu_samples import write_gpu_samples
 from modelprofile.report.trace_files import compress, write_trace_files
 
 from .failures import find_failure
+from .isolation import OutOfMemory, OutOfTime, run_apart
 from .judging import record_judgement
 from .node_output import NodeOutput
 from .samples import mark_traced_steps, summarise_hardware, thin_out
 from .watch.summary import WatchedProcess, summarise_watch
+
+# Leaves time to store the traces without it.
+_ANALYSIS_SECONDS = PUBLISH_SECONDS - 120
 
 
 def start_report(nodes: list[NodeOutput], watched: list[WatchedProcess], request: Request) -> Report:
@@ -45,13 +49,18 @@ def start_report(nodes: list[NodeOutput], watched: list[WatchedProcess], request
     return report
 
 
-def fill_folder(folder: Path, report: Report, nodes: list[NodeOutput]) -> None:
+def fill_folder(folder: Path, report: Report, nodes: list[NodeOutput], *, is_local: bool) -> None:
     traces = [path for output in nodes for path in output.files(output.scratch.traces, "*.json")]
     try:
-        analyze(traces, report, partial(write_trace_files, folder))
+        if is_local:
+            _analysed(traces, report, folder)
+        else:
+            _analyse_apart(traces, report, folder)
     except TraceError as error:
         report.failure = report.failure or Failure(reason=Reason.WORKLOAD_FAILED, message=f"{error}.")
     report.failure = report.failure or _unusable_traces(report)
+    if report.failure:
+        report.budget = None
     for output in nodes:
         _copy_extras(folder, output, is_first=output is nodes[0])
     if report.hardware and (gpus := report.hardware.gpus):
@@ -62,6 +71,38 @@ def fill_folder(folder: Path, report: Report, nodes: list[NodeOutput]) -> None:
         for gpu in gpus:
             thin_out(gpu)
     write_report(folder, report)
+
+
+def describe_benchmark(report: Report) -> str:
+    if not report.benchmark:
+        return ""
+    throughput = f" and {report.benchmark.throughput:.4g} samples/s" if report.benchmark.throughput else ""
+    return f"The benchmark measured a p50 of {report.benchmark.latency_ms.p50:.4g} ms{throughput}."
+
+
+def _analysed(traces: list[Path], report: Report, folder: Path) -> Report:
+    analyze(traces, report, partial(write_trace_files, folder))
+    return report
+
+
+def _analyse_apart(traces: list[Path], report: Report, folder: Path) -> None:
+    """If that fails, the folder gets the traces as they were recorded."""
+    before = set(folder.iterdir())
+    try:
+        for name, value in run_apart(partial(_analysed, traces, report, folder), _ANALYSIS_SECONDS):
+            setattr(report, name, value)
+        return
+    except OutOfMemory:
+        cause = f"Analysing the traces ran out of memory. {MORE_PUBLISH_MEMORY}"
+    except OutOfTime:
+        cause = f"Analysing the traces took more than {_ANALYSIS_SECONDS} s. Record fewer steps."
+    for path in {*folder.iterdir(), *(folder / TRACES_FOLDER).iterdir()} - before:
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    for trace in traces:
+        compress(trace, folder / TRACES_FOLDER / f"{trace.name.replace('.pt.', '.')}.gz")
+    kept = "The results folder has all else, and the traces for `modelprofile analyze`."
+    message = " ".join(filter(None, (cause, describe_benchmark(report), kept)))
+    report.failure = report.failure or Failure(reason=Reason.PUBLISH_FAILED, message=message)
 
 
 def _environment(nodes: list[NodeOutput]) -> Environment | None:

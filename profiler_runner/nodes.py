@@ -4,8 +4,10 @@ import contextlib
 import tempfile
 import time
 import zipfile
+from collections.abc import Iterable
 from pathlib import Path
 
+from modelprofile.api.children import digest
 from modelprofile.api.run import Request
 from modelprofile.storage import Location
 
@@ -14,12 +16,17 @@ from .node_output import NodeOutput
 _POLL_SECONDS = 0.5
 
 
+def _prefix(request: Request) -> str:
+    """The same for all runs of a profile, and for no other's."""
+    return f".part-{digest(request.info.origin and request.info.origin.profile_uid)}-"
+
+
 def _part(request: Request, node: int) -> Location:
-    return Location(request.output) / f".part-{request.run}-{node}.zip"
+    return Location(request.output) / f"{_prefix(request)}{request.run}-{node}.zip"
 
 
 def _arrival(request: Request, node: int) -> Location:
-    return Location(request.output) / f".part-{request.run}-{node}.here"
+    return Location(request.output) / f"{_prefix(request)}{request.run}-{node}.here"
 
 
 def await_all_nodes(request: Request) -> None:
@@ -58,7 +65,31 @@ def gather(request: Request, folder: Path) -> list[NodeOutput]:
 
 
 def discard_parts(request: Request) -> None:
-    for node in range(request.nodes) if request.nodes > 1 else ():
+    _discard(request, range(request.nodes))
+
+
+def withdraw(request: Request) -> None:
+    """For a pod that is being removed. The first also clears up after those that have finished, and cannot."""
+    finished = []
+    with contextlib.suppress(OSError):
+        finished = [node for node in range(1, request.nodes) if not request.node and _part(request, node).is_file()]
+    _discard(request, [request.node, *finished])
+
+
+def discard_leftovers(request: Request) -> None:
+    """Of pods that were killed. No earlier run's pod is left when this one starts."""
+    _discard(request, [request.node])
+    if request.node:
+        return
+    output, own = Location(request.output), f"{_prefix(request)}{request.run}-"
+    with contextlib.suppress(OSError):
+        for name in output.children():
+            if name.startswith(_prefix(request)) and not name.startswith(own):
+                (output / name).remove()
+
+
+def _discard(request: Request, nodes: Iterable[int]) -> None:
+    for node in nodes if request.nodes > 1 else ():
         for file in (_part(request, node), _arrival(request, node)):
             with contextlib.suppress(OSError):
                 file.remove()

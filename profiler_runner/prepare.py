@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from modelprofile.api.base import Record
-from modelprofile.api.run import RECORDER_PROGRAM, Request, RunError
+from modelprofile.api.run import RECORDER_PROGRAM, Request, RunError, Verdict
 from modelprofile.api.status import Reason
 from modelprofile.api.storage import is_url
 from modelprofile.api.workload import Model, Script
@@ -21,13 +21,14 @@ from modelprofile.storage import Location, StorageError
 from .arena import read_config
 from .files import Files
 from .judging import fetch_stored_baseline
-from .nodes import await_all_nodes
+from .nodes import await_all_nodes, discard_leftovers, withdraw
 from .recorder import contract
 from .recorder.codec import convert
 from .recorder.gpus import NVML_MODULE
 from .recorder.scratch import Scratch, save
 from .recorder.script.stacks import SAMPLER
 from .stage import run_as_container
+from .verdicts import earlier_verdict
 
 Settings = TypeVar("Settings")
 _ENTRY_POINT = "from modelprofile_recorder.main import main\n\nraise SystemExit(main())\n"
@@ -163,5 +164,13 @@ def _prove_folder_writable(output: Path) -> None:
         ) from error
 
 
+def _prepare_unless_published(request: Request) -> Verdict | None:
+    if verdict := earlier_verdict(request):
+        return verdict
+    discard_leftovers(request)
+    prepare(request)
+    return None
+
+
 if __name__ == "__main__":
-    run_as_container(prepare)
+    run_as_container(_prepare_unless_published, when_stopped=withdraw, is_last=False)

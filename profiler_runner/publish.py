@@ -9,22 +9,20 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from modelprofile.api.report import Report
-from modelprofile.api.run import PUBLISH_SECONDS, Request, RunError, Verdict
+from modelprofile.api.run import PUBLISH_SECONDS, Request, RunError, Verdict, timeout_remedy
 from modelprofile.api.status import Reason
-from modelprofile.api.text import shorten
 from modelprofile.report.folder import folder_name, new_results_folder
-from modelprofile.report.summary import headline, summarise
 from modelprofile.storage import Location, StorageError
 
-from .assembly import fill_folder, start_report
+from .assembly import describe_benchmark, fill_folder, start_report
 from .failures import find_failure, is_consequence
-from .judging import stored_choice
 from .node_output import NodeOutput
-from .nodes import discard_parts, gather, hand_over
+from .nodes import discard_parts, gather, hand_over, withdraw
 from .recorder import contract
 from .recorder.scratch import Scratch, save
 from .retention import remove_old_runs
 from .stage import run_as_container
+from .verdicts import verdict_of
 from .watch.summary import watch_processes, write_stacks
 
 _RECORDER_GRACE_SECONDS = 10
@@ -38,11 +36,14 @@ def publish(
     """Publish what was recorded, also of a run that failed; return the report and its folder's name."""
     watched = watch_processes(nodes)
     report = start_report(nodes, watched, request)
+    if not request.is_local:
+        # Should this container be killed, the end of its log is all that reaches status.
+        print(describe_benchmark(report), flush=True)
     name = folder_name(request.run, report.created_at)
     earlier = f" Before that: {report.failure.message}" if report.failure else ""
     with _failing_to_write(request, earlier), new_results_folder(Location(request.output), name) as folder:
         write_stacks(folder, watched)
-        fill_folder(folder, report, nodes)
+        fill_folder(folder, report, nodes, is_local=request.is_local)
         if add_files:
             add_files(folder)
     return report, name
@@ -72,7 +73,7 @@ def _deadline(seconds: int) -> Iterator[None]:
         signal.alarm(0)
 
 
-def _wait_for_recorder(scratch: Scratch, timeout_seconds: int) -> None:
+def _wait_for_recorder(scratch: Scratch, timeout_seconds: int, remedy: str) -> None:
     # No deadline here: the image may still be on its way, and the operator ends a run that cannot start.
     while not scratch.lock.exists():
         time.sleep(_POLL_SECONDS)
@@ -80,13 +81,13 @@ def _wait_for_recorder(scratch: Scratch, timeout_seconds: int) -> None:
         with _deadline(timeout_seconds + _RECORDER_GRACE_SECONDS):
             scratch.wait_for_supervisor()
     except RunError:
-        message = f"The workload was still running after {timeout_seconds} s. Raise timeoutSeconds."
+        message = f"The workload was still running after {timeout_seconds} s. {remedy}"
         with suppress(OSError):
             save(scratch.exit, contract.Exit(1, failure=contract.Failure(contract.Reason.TIMED_OUT, message)))
 
 
 def _wait_and_publish(request: Request) -> Verdict | None:
-    _wait_for_recorder(Scratch(request.scratch), request.timeout_seconds)
+    _wait_for_recorder(Scratch(request.scratch), request.timeout_seconds, timeout_remedy(request.script))
     own = NodeOutput(request.scratch, request.node)
     if own.exit and own.exit.interrupted:
         sys.exit(128 + signal.SIGTERM)  # The pod is being removed, which says nothing about the workload.
@@ -105,18 +106,8 @@ def _wait_and_publish(request: Request) -> Verdict | None:
         report, folder = publish(request, [own, *others])
         discard_parts(request)
         trouble = remove_old_runs(request, report)
-    if report.failure:
-        return Verdict(reason=report.failure.reason, message=shorten(report.failure.message, 1500), folder=folder)
-    stored = stored_choice(request)
-    return Verdict(
-        reason=Reason.COMPLETED,
-        message=shorten(f"{headline(report)} {trouble}".strip(), 1500),
-        folder=folder,
-        summary=summarise(report),
-        baseline=report.budget.baseline if report.budget and stored else None,
-        baseline_source=stored.digest() if stored else None,
-    )
+    return verdict_of(report, folder, request, trouble)
 
 
 if __name__ == "__main__":
-    run_as_container(_wait_and_publish)
+    run_as_container(_wait_and_publish, when_stopped=withdraw)

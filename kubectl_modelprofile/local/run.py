@@ -1,5 +1,6 @@
 """`modelprofile run`: a pod's three stages as local processes."""
 
+import json
 import shlex
 import sys
 from argparse import Namespace
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from modelprofile.api.budget import Budget
+from modelprofile.api.kwargs import changed_by_kubernetes
 from modelprofile.api.pod import is_within
 from modelprofile.api.report import AGAINST_FOLDER, PAGE_FILE
 from modelprofile.api.run import RunError
@@ -34,6 +36,9 @@ def execute(options: Namespace) -> Exit:
     def load(file: Path, manifest: dict[str, Any]) -> LocalProfile:
         # On a cluster the output must lie in a claim; here any folder will do.
         spec = validate_spec({key: value for key, value in manifest["spec"].items() if key != "output"}, file)
+        if spec.model and spec.model.kwargs and changed_by_kubernetes(spec.model.kwargs):
+            text = json.dumps(spec.model.kwargs).replace("'", "''")
+            note(f"kubectl apply would change these kwargs. For that, write them as kwargsJson: '{text}'")
         return LocalProfile(str(manifest["metadata"].get("name") or file.stem), spec, file.absolute().parent)
 
     file, manifest = _read_manifest(options)

@@ -52,8 +52,6 @@ class Request(Record):
     profile: str
     run: str
     """Unique to the run, and part of its folder's name."""
-    lineage: str = ""
-    """The same for all runs of one profile, and for no other's."""
     model: Model | None = None
     script: Script | None = None
     profiler: Profiler

@@ -92,7 +92,7 @@ def _escaped(key: str) -> str:
 def _pod(observed: Observed, spec: Spec, output: Destination, name: str, info: RunInfo, config: Config) -> Body:
     profile, volumes, pod = observed.profile, PodVolumes(), spec.pod
     resources = RunResources(spec, config, Limits(observed.limit_ranges))
-    placement = {"scratch": SCRATCH_MOUNT["mountPath"], "output": output.path, "lineage": digest(profile.uid)}
+    placement = {"scratch": SCRATCH_MOUNT["mountPath"], "output": output.path}
     request = Request.for_spec(spec, profile=profile.name, run=name, info=info, **placement)
     network = {"subdomain": rendezvous_name(profile)} if spec.nodes > 1 else {}
     if network:

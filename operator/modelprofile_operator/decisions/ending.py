@@ -116,7 +116,8 @@ def _stage_failure(container: Container, doing: str, otherwise: Reason) -> State
     if container.exit_code == _TERMINATED:
         return None  # Whatever stopped the pod shows on the pod or its Job.
     if container.reason == "OOMKilled":
-        return failed(otherwise, f"{doing} ran out of memory. {MORE_PUBLISH_MEMORY}")
+        last_words = quote(container.message[-200:])
+        return failed(otherwise, f"{doing} ran out of memory. {MORE_PUBLISH_MEMORY} {last_words}".strip())
     if container.message.startswith('{"reason"') and not container.message.endswith("}"):
         cause = "The kubelet cut the run's verdict short, as it does in a pod of over six containers"
         return failed(otherwise, f"{cause}. Any results are in the output. Turn off injected containers.")
