@@ -363,6 +363,11 @@ spec:
                     emptyDir:
                       description: A folder that starts empty, is always writable, and goes with the pod.
                       properties:
+                        name:
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                          description: Volumes with the same name are one folder, mounted in several places.
                         medium:
                           enum:
                           - ''
