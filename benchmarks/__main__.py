@@ -3,7 +3,19 @@ import sys
 
 from .results import missed
 
-NAMES = ("analysis", "commands", "timing", "hook", "watching", "verdicts", "gate", "tuning", "scale", "cluster")
+NAMES = (
+    "analysis",
+    "commands",
+    "timing",
+    "hook",
+    "watching",
+    "verdicts",
+    "gate",
+    "tuning",
+    "scale",
+    "sweep",
+    "cluster",
+)
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - {*NAMES, "gpu"}:

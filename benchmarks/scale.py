@@ -23,7 +23,7 @@ from modelprofile_operator.cluster.client import Client
 from .processes import manifest
 from .results import show
 
-_SPEC = {"model": {"path": "/data/model.pt", "inputs": [{"shape": [1, 3, 224, 224]}]}}
+SPEC = {"model": {"path": "/data/model.pt", "inputs": [{"shape": [1, 3, 224, 224]}]}}
 _WRITES = re.compile(
     r'^apiserver_request_total\{.*resource="(modelprofiles|jobs|persistentvolumeclaims|events)"'
     r'.*verb="(POST|PUT|PATCH|DELETE)".* (\S+)$',
@@ -32,7 +32,7 @@ _WRITES = re.compile(
 
 
 @contextmanager
-def _installation() -> Iterator[tuple[ControlPlane, LocalOperator]]:
+def installation() -> Iterator[tuple[ControlPlane, LocalOperator]]:
     with tempfile.TemporaryDirectory() as folder:
         plane = ControlPlane(Path(folder))
         operator = LocalOperator(plane.kubectl, Path(folder, "operator"))
@@ -49,7 +49,7 @@ def _installation() -> Iterator[tuple[ControlPlane, LocalOperator]]:
             plane.kill()
 
 
-async def _create(kind: kinds.Kind, bodies: Iterator[dict[str, Any]]) -> None:
+async def create(kind: kinds.Kind, bodies: Iterator[dict[str, Any]]) -> None:
     """One after the other, as kubectl apply does."""
     client = await Client.connect()
     for body in bodies:
@@ -61,7 +61,7 @@ async def _seconds_to_job(count: int) -> list[float]:
     client, times = await Client.connect(), []
     for number in range(count):
         began = time.perf_counter()
-        created = await client.call("POST", kinds.PROFILE.path("default"), manifest(f"single-{number}", _SPEC))
+        created = await client.call("POST", kinds.PROFILE.path("default"), manifest(f"single-{number}", SPEC))
         own = f"{kinds.JOB.label_selector}={created['metadata']['uid']}"
         while True:
             jobs = (await client.call("GET", kinds.JOB.path("default"), labelSelector=own))["items"]
@@ -82,7 +82,7 @@ def _writes(plane: ControlPlane) -> float:
     return sum(float(count) for *_, count in _WRITES.findall(plane.kubectl("get", "--raw=/metrics")))
 
 
-def _rest(plane: ControlPlane, operator: LocalOperator) -> float:
+def rest(plane: ControlPlane, operator: LocalOperator) -> float:
     """Wait until the operator has nothing to do; return the number of writes so far."""
     while True:
         wait_for(lambda: "queue_depth 0" in operator.metrics(), "an empty queue", 600, 1)
@@ -98,9 +98,9 @@ def _peak_mib(operator: LocalOperator) -> float:
 
 
 def _many(count: int) -> float:
-    with _installation() as (plane, operator):
+    with installation() as (plane, operator):
         began = time.perf_counter()
-        asyncio.run(_create(kinds.PROFILE, (manifest(f"many-{number}", _SPEC) for number in range(count))))
+        asyncio.run(create(kinds.PROFILE, (manifest(f"many-{number}", SPEC) for number in range(count))))
         created = time.perf_counter()
         wait_for(lambda: _has_status(plane, f"many-{count - 1}"), "the last status", 600, 0.3)
         settled = time.perf_counter()
@@ -113,25 +113,25 @@ def _many(count: int) -> float:
             "s",
             at_most=10 if count == 1000 else None,
         )
-        writes = _rest(plane, operator)
+        writes = rest(plane, operator)
         show(f"{count:,} profiles: peak memory", _peak_mib(operator), "MiB", at_most=150 if count == 1000 else None)
         operator.kill()
         operator.start()
         time.sleep(20)
-        show(f"{count:,} profiles: writes at rest and after a restart", _rest(plane, operator) - writes, at_most=0)
+        show(f"{count:,} profiles: writes at rest and after a restart", rest(plane, operator) - writes, at_most=0)
         show(f"{count:,} profiles: peak memory after a restart", _peak_mib(operator), "MiB")
         return settled - began
 
 
 def main() -> None:
-    with _installation() as (plane, operator):
+    with installation() as (plane, operator):
         show("Apply to a released Job, median", 1000 * median(asyncio.run(_seconds_to_job(40))), "ms", at_most=100)
-        _rest(plane, operator)
+        rest(plane, operator)
         assert operator.process
         process = psutil.Process(operator.process.pid)
         before = sum(process.cpu_times()[:2])
         pod = {"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [{"name": "a", "image": "a"}]}}
-        asyncio.run(_create(kinds.POD, (pod | {"metadata": {"name": f"other-{number}"}} for number in range(2000))))
+        asyncio.run(create(kinds.POD, (pod | {"metadata": {"name": f"other-{number}"}} for number in range(2000))))
         show("Operator CPU while others make 2,000 pods", sum(process.cpu_times()[:2]) - before, "s", at_most=0.1)
     small, large = _many(1000), _many(10_000)
     show(f"10,000 profiles ({large:.0f} s): times as long as 1,000 ({small:.1f} s)", large / small, at_most=12)

@@ -22,8 +22,8 @@ class LocalOperator:
         self.process: subprocess.Popen[bytes] | None = None
         self._environment: dict[str, str] = {}
 
-    def configure(self) -> None:
-        """Take the settings of the installed chart."""
+    def configure(self, **changes: Any) -> None:
+        """Take the settings of the installed chart, with these changes."""
         kubeconfig = json.loads(self._system.kubeconfig.read_text())
         token = self._system("create", "token", self._release, "--duration=6h").strip()
         kubeconfig["users"][0]["user"]["token"] = token
@@ -31,7 +31,7 @@ class LocalOperator:
         pod: Any = self._system.get("deployment", self._release)["spec"]["template"]["spec"]
         variables = {variable["name"]: variable["value"] for variable in pod["containers"][0]["env"]}
         here = {"host": "127.0.0.1", "metricsPort": self.metrics_port, "healthPort": self.health_port}
-        variables["MODELPROFILE_CONFIG"] = json.dumps(json.loads(variables["MODELPROFILE_CONFIG"]) | here)
+        variables["MODELPROFILE_CONFIG"] = json.dumps(json.loads(variables["MODELPROFILE_CONFIG"]) | here | changes)
         self._environment = variables | {"KUBECONFIG": str(self._kubeconfig)}
 
     def start(self, *, wait: bool = True) -> None:

@@ -7,8 +7,13 @@ import yaml
 
 from hack.cluster.control_plane import free_port
 from hack.cluster.demo import claim
+from hack.cluster.kubectl import wait_for
+from modelprofile.api.pod import Pod
+from modelprofile.api.restricted import restricted_container, restricted_context
+from modelprofile.api.run import REQUEST_VARIABLE
+from tests.cli.test_submit_from import job
 from tests.commands import manifest, modelprofile
-from tests.control_plane.test_runs import MODEL
+from tests.control_plane.test_runs import MODEL, containers
 
 ARENA = """--name=resnet18-profile --image=mine:1 --image-pull-policy=Always --gpus=1 --cpu=2 --memory=4Gi
 --data=model-pvc:/data --model-config-file=/data/config.json --report-path=/data/log --tensorboard
@@ -152,3 +157,41 @@ def test_cluster_commands_import_nothing_heavy_or_unix_only():
         check=True,
     )
     assert "complete" in modelprofile("completion", "bash").stdout
+
+
+def test_generate_name_gives_a_new_profile_each_time(here, tmp_path):
+    (tmp_path / "p.yaml").write_text(yaml.safe_dump(manifest(model=MODEL) | {"metadata": {"generateName": "nightly-"}}))
+    said = sorted(here.plugin("submit", tmp_path / "p.yaml").stderr.split()[0] for _ in range(2))
+    assert said == here.names("modelprofiles") and said[0].startswith("nightly-")
+
+
+def test_kwargs_reach_the_pod_whole_or_are_refused_with_the_way_to_write_them(here, tmp_path):
+    def model(**arguments):
+        return {"factory": "nets:build", "inputs": [{"shape": [1]}], **arguments}
+
+    def arguments_in_pod(name):
+        (variable,) = (
+            each for each in containers(here.pod(name))["prepare"]["env"] if each["name"] == REQUEST_VARIABLE
+        )
+        return json.loads(variable["value"])["model"]["kwargsJson"]
+
+    kwargs = {"weights": None, "p": 1.0, "layers": {"b": 1, "a": [2.0]}}
+    (tmp_path / "p.yaml").write_text(yaml.safe_dump(manifest("p", model=model(kwargs=kwargs)), sort_keys=False))
+    here.plugin("submit", tmp_path / "p.yaml")
+    assert arguments_in_pod("p") == json.dumps(kwargs)
+    here.apply("applied", model=model(kwargs={"weights": None, "p": 0.5}))
+    advised = here.explains("applied", "Failed", "InvalidSpec", "kwargsJson")["message"].split("'")[1]
+    here.apply("applied", model=model(kwargsJson=advised))
+    assert json.loads(arguments_in_pod("applied")) == {"weights": None, "p": 0.5}
+
+
+def test_a_job_and_its_live_pod_are_copied_from_the_cluster_with_nothing_to_report(here):
+    restricted = {"securityContext": restricted_context(Pod())}
+    original = job(labels={"team": "a"}, pod=restricted, securityContext=restricted_container(read_only=False))
+    here.kubectl.apply(original)
+    (pod,) = wait_for(lambda: here.names("pods"), "the Job's pod")
+    for name, source in (("train-profile", "job/train"), (f"{pod}-profile", f"pod/{pod}")):
+        assert here.plugin("submit", "--from", source, "--writable=ckpt").stderr == f"{name} submitted\n"
+        copy = here.pod(name)
+        assert containers(copy)["profile"]["image"] == "trainer:1" and copy["metadata"]["labels"]["team"] == "a"
+    assert "not found" in here.plugin("submit", "--from", "job/absent", expect=2).stderr

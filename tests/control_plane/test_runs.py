@@ -10,6 +10,7 @@ from tests.commands import manifest
 from tests.status_rules import argo_health
 
 MODEL = {"path": "/data/m.pt", "inputs": [{"shape": [1]}]}
+SIDECAR = {"name": "proxy", "image": "a", "restartPolicy": "Always"}
 
 
 def containers(pod):
@@ -196,6 +197,9 @@ def test_a_run_over_quota_waits_and_then_goes_on(here, resource):
         ({"resources": {"limits": {"nvidia.com/gpu": 1}}}, "set gpus instead"),
         ({"runAsUser": 0}, "policy.allowRoot"),
         ({"serviceAccountName": "admin"}, "policy.serviceAccounts"),
+        ({"priorityClassName": "system-node-critical"}, "policy.priorityClasses"),
+        ({"initContainers": [SIDECAR | {"resources": {"limits": {"nvidia.com/gpu": 1}}}]}, "only the workload"),
+        ({"initContainers": [SIDECAR | {"startupProbe": {"tcpSocket": {"host": "a", "port": 1}}}]}, "names a host"),
     ],
 )
 def test_what_only_the_operator_can_check_fails_with_its_cause(here, pod, words):

@@ -8,8 +8,9 @@ from contextlib import contextmanager
 
 import pytest
 
-from hack.cluster.cluster import Cluster
+from hack.cluster.cluster import SYSTEM_NAMESPACE, Cluster
 from hack.cluster.control_plane import free_port
+from hack.cluster.local_operator import LocalOperator
 from tests.commands import QUICK, ROOT, WORKLOADS, factory
 from tests.namespace import Namespace, checked_watch
 
@@ -82,3 +83,25 @@ def here(cluster, watch):
     namespace = PodNamespace(cluster, watch)
     yield namespace
     namespace.clear()
+
+
+@pytest.fixture
+def no_operator(cluster):
+    system = cluster.kubectl.within(SYSTEM_NAMESPACE)
+    system("scale", "deployment", "modelprofile", "--replicas=0")
+    system("wait", "--for=delete", "pods", "--all")
+    yield
+    system("scale", "deployment", "modelprofile", "--replicas=1")
+    system("rollout", "status", "deployment/modelprofile")
+
+
+@pytest.fixture
+def local_operator(cluster, no_operator, tmp_path):
+    """One that a test can kill, and that has little patience with stuck pods."""
+    operator = LocalOperator(cluster.kubectl, tmp_path)
+    operator.configure(stuckPodSeconds=4)
+    try:
+        operator.start()
+        yield operator
+    finally:
+        operator.kill()

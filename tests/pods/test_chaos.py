@@ -9,7 +9,6 @@ from collections import Counter
 
 import pytest
 
-from hack.cluster.cluster import SYSTEM_NAMESPACE
 from hack.cluster.demo import claim
 from hack.cluster.kubectl import KubectlError, wait_for
 from hack.cluster.local_operator import LocalOperator
@@ -90,9 +89,7 @@ class Chaos:
 
 
 @pytest.fixture
-def operators(cluster, tmp_path):
-    system = cluster.kubectl.within(SYSTEM_NAMESPACE)
-    system("scale", "deployment", "modelprofile", "--replicas=0")
+def operators(cluster, no_operator, tmp_path):
     operators = [LocalOperator(cluster.kubectl, tmp_path / name) for name in ("first", "second")]
     try:
         for operator in operators:
@@ -101,8 +98,6 @@ def operators(cluster, tmp_path):
     finally:
         for operator in operators:
             operator.kill()
-        system("scale", "deployment", "modelprofile", "--replicas=1")
-        system("rollout", "status", "deployment/modelprofile")
 
 
 def test_no_run_is_doubled_no_result_lost_and_nothing_left_or_adopted(here, operators, request):

@@ -52,7 +52,7 @@ def test_all_ranks_make_one_report_and_one_tensorboard_run(here):
 
 def test_one_rank_failing_ends_all(here):
     here.run("p", model=training(rank=1, failing=True), nodes=2, pod=ONE_THREAD)
-    here.explains("p", "Failed", "WorkloadFailed", "On rank 1", "this rank is broken")
+    here.explains("p", "Failed", "WorkloadFailed", "On the node node", "On rank 1", "this rank is broken")
     wait_for(lambda: not here.holding_pods(), "both pods to end")
 
 

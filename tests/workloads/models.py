@@ -205,3 +205,21 @@ class MakesPositions(torch.nn.Module):
 
     def forward(self, values):
         return self.layer(values + torch.arange(16, device=values.device))
+
+
+def counted(marks):
+    with Path(marks).open("a") as file:
+        file.write("run\n")
+    return linear()
+
+
+def leaving_a_huge_trace():
+    """As a long profile would, in a fraction of the time."""
+    traces = Path("/modelprofile/scratch/traces")
+    traces.mkdir(exist_ok=True)
+    event = '{"ph":"X","cat":"cpu_op","name":"op%d","pid":1,"tid":1,"ts":%d,"dur":1}'
+    with (traces / "rank1.1.pt.trace.json").open("w") as file:
+        file.write('{"traceEvents":[')
+        file.writelines(event % (number, 2 * number) + ",\n" for number in range(2_000_000))
+        file.write(event % (0, 0) + "]}")
+    return linear()

@@ -14,9 +14,9 @@ from .store import Store
 
 logger = logging.getLogger(__name__)
 # Other watches, and the collector's, come back up to a minute after the first.
-_SECONDS_AFTER_A_GAP = (2, 20, 70)
+SECONDS_AFTER_A_GAP = (2, 20, 70)
 # For a gap that leaves no sign: kopf's new listing of one kind was empty, and no other watch broke.
-SECONDS_AT_REST = 1800
+_SECONDS_AT_REST = 1800
 # The collector usually needs less than this.
 _SECONDS_AFTER_A_DELETION = 10
 _SECONDS_AFTER_A_FAILURE = 15
@@ -25,7 +25,7 @@ _SECONDS_AFTER_A_FAILURE = 15
 class Sweeper:
     def __init__(self, client: Client, store: Store) -> None:
         self._client, self._store = client, store
-        self._due = [time.monotonic() + SECONDS_AT_REST]
+        self._due = [time.monotonic() + _SECONDS_AT_REST]
         self._lost_deployments: dict[str, float] = {}
         """When to look for ReplicaSets that they left, by namespace."""
         self._news = asyncio.Event()
@@ -35,8 +35,7 @@ class Sweeper:
         now = time.monotonic()
         # The server keeps no history of Events, so their watch starts again all the time.
         if event["type"] is None and kind is not kinds.EVENT:
-            first, *later = (now + seconds for seconds in _SECONDS_AFTER_A_GAP)
-            self._due = [first, *later]
+            self._due = [now + seconds for seconds in SECONDS_AFTER_A_GAP]
             self._news.set()
         elif event["type"] == "DELETED" and kind is kinds.DEPLOYMENT:
             self._lost_deployments.setdefault(event["object"]["metadata"]["namespace"], now + _SECONDS_AFTER_A_DELETION)
@@ -60,10 +59,13 @@ class Sweeper:
             del self._lost_deployments[namespace]
             await self._delete_stray_replica_sets(namespace)
         if self._due[0] <= now:
-            self._due = [due for due in self._due if due > now] or [now + SECONDS_AT_REST]
-            await synchronise_all(self._client, self._store, namespaces, fill=False)
-            for namespace in namespaces or [""]:
-                await self._delete_stray_replica_sets(namespace or None)
+            self._due = [due for due in self._due if due > now] or [now + _SECONDS_AT_REST]
+            await self.sweep(namespaces)
+
+    async def sweep(self, namespaces: list[str]) -> None:
+        await synchronise_all(self._client, self._store, namespaces, fill=False)
+        for namespace in namespaces or [""]:
+            await self._delete_stray_replica_sets(namespace or None)
 
     async def _delete_stray_replica_sets(self, namespace: str | None) -> None:
         """Their owner reference is not enough: a collector that sees a new Deployment of the same name keeps them."""
