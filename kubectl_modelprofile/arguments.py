@@ -66,17 +66,21 @@ def build_parser() -> ArgumentParser:
     analyze.add_argument("--peak-bandwidth", metavar="GB/S", help="one device's memory bandwidth")
     _add_json(analyze)
 
-    compare = add("compare", "compare", "explain the difference between two runs, or rank more")
+    compare = add("compare", "compare", "explain the difference between two runs, or rank more and show their trend")
     _completes_profiles(compare.add_argument("sources", metavar="RUN", nargs="+", help=_SOURCES))
     compare.add_argument("--rank", action="store_true", help="rank even two")
-    compare.add_argument("--json", action="store_true", help="print the whole comparison as JSON")
+    form = compare.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help="print the whole comparison as JSON")
+    form.add_argument("--markdown", action="store_true", help="print it for a pull request")
+    compare.add_argument("--html", metavar="FILE", help="also write it as a page")
+    _add_storage(compare)
 
     _add_submit(add("submit", "cluster.submit", "start a profile, from a manifest, an existing Job, or Arena's flags"))
     listing = add("list", "cluster.inspect", "list profiles")
     listing.add_argument("-A", "--all-namespaces", action="store_true")
     _add_format(listing)
     _add_format(_named(add("get", "cluster.inspect", "show a profile's parameters, pods and result")))
-    logs = _named(add("logs", "cluster.logs", "print the workload's output"))
+    logs = _named(add("logs", "cluster.logs", "print the workload's output"), "NAME[@RUN]")
     logs.add_argument("-f", "--follow", action="store_true", help="wait for the run to start, and follow it")
     logs.add_argument("-c", "--container", choices=("prepare", "profile", "publish"), default="profile")
     logs.add_argument("--node", type=int, default=0, help="of a run on several nodes")
@@ -85,6 +89,16 @@ def build_parser() -> ArgumentParser:
     _add_json(report)
     pull = _named(add("pull", "cluster.results", "download a run's results folder"), "NAME[@RUN]")
     pull.add_argument("--output", metavar="DIR", default=".", help="where the folder goes (default: here)")
+    runs = _named(add("runs", "cluster.runs", "list the results folders that a profile has in storage"))
+    runs.add_argument("-o", "--output", choices=("json",))
+    prune = _named(add("prune", "cluster.runs", "remove a profile's older results folders, but never its baseline"))
+    prune.add_argument("--keep-last", type=int, metavar="N", help="how many of the newest stay (default: keepLast)")
+    prune.add_argument("--earlier", action="store_true", help="also those of earlier profiles of this name")
+    prune.add_argument("--dry-run", action="store_true", help="list them, and remove nothing")
+    for command in (logs, report, pull, runs, prune):
+        _add_storage(command)
+    rerun = _named(add("rerun", "cluster.rerun", "start another run of a profile"))
+    rerun.add_argument("--wait", action="store_true", help="show progress and the verdict, and exit as run does")
     board = _named(add("tensorboard", "cluster.tensorboard", "forward a profile's TensorBoard to this machine"))
     board.add_argument("--port", type=int, default=6006, help="0 picks a free one")
     _add_format(add("top", "cluster.top", "show each node's total and allocated GPUs"))
@@ -108,6 +122,12 @@ def _add_connection(parser: ArgumentParser, default: str | None) -> None:
     parser.add_argument("-n", "--namespace", default=default)
     parser.add_argument("--context", default=default)
     parser.add_argument("--kubeconfig", default=default)
+
+
+def _add_storage(command: ArgumentParser) -> None:
+    where = "where the runs are, once their profile is deleted (default: the claim NAME-results)"
+    command.add_argument("--from", dest="storage", metavar="CLAIM[:PATH]|URL", help=where)
+    command.add_argument("--image", help="the chart's image, to read a claim with when nothing else names it")
 
 
 def _add_json(command: ArgumentParser) -> None:

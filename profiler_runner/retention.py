@@ -3,7 +3,7 @@
 from modelprofile.api.report import REPORT_FILE, Report
 from modelprofile.api.run import Request
 from modelprofile.report.folder import folder_name
-from modelprofile.report.stored_runs import folders_of_stored_baseline, list_runs, surplus
+from modelprofile.report.stored_runs import baseline_folders, list_runs, surplus
 from modelprofile.storage import Location, StorageError
 
 
@@ -15,7 +15,7 @@ def remove_old_runs(request: Request, report: Report) -> str:
     kept = {folder_name(request.run, report.created_at), *request.info.kept_folders}
     try:
         runs = list(list_runs(output, request.profile))
-        kept |= folders_of_stored_baseline(request.budget, runs, origin.namespace)
+        kept |= baseline_folders(request.budget, runs, origin.namespace)
         own = (run for run in runs if run.was_written_by(origin.profile_uid))
         for run in surplus(own, request.keep_last, kept):
             (output / run.folder).remove_folder(last=REPORT_FILE)

@@ -55,6 +55,7 @@ def show_result(status: Status) -> None:
         ]
     extra = ((each.type, each.message) for each in status.conditions or () if each.message != status.message)
     rows += [*extra, ("Duration", status.duration), ("Results", status.results_path)]
+    rows += [("Next run", status.next_run_time and f"{status.next_run_time:%Y-%m-%d %H:%M} UTC")]
     print_columns([(f"{name}:", value) for name, value in rows if value])
 
 

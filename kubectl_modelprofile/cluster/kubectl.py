@@ -68,7 +68,7 @@ class Kubectl:
         return output.decode(errors="replace")
 
     def get(self, *arguments: str) -> Any:
-        return json.loads(self("get", "--output=json", *arguments))
+        return json.loads(self("get", "--output=json", *arguments) or "null")
 
     def profile(self, name: str) -> Any:
         return self.get(PROFILES, "--", name)

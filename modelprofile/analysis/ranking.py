@@ -2,6 +2,7 @@
 
 from ..api.base import Record
 from ..api.report import Report
+from .trend import Trend, find_trend
 
 
 class Standing(Record):
@@ -20,6 +21,8 @@ class Ranking(Record):
     runs: list[Standing]
     """The best first."""
     caveats: list[str]
+    trend: Trend | None = None
+    """Of runs on one kind of device."""
 
 
 def rank(reports: list[Report]) -> Ranking:
@@ -31,11 +34,15 @@ def rank(reports: list[Report]) -> Ranking:
     else:
         ranked_by, key = "time of a step", lambda run: run.step_ms or float("inf")
     caveats = []
-    if len({report.environment.workload for report in reports if report.environment}) > 1:
+    environments = [report.environment for report in reports if report.environment]
+    if not all(each.has_inputs_of(environments[-1]) for each in environments):
         caveats.append("The runs had different inputs or modes.")
     if len({report.benchmark is None for report in reports}) > 1:
         caveats.append("Some times are of traced steps, which tracing slows, and others are untraced.")
-    return Ranking(ranked_by=ranked_by, runs=sorted(runs, key=key), caveats=caveats)
+    if failed := sum(bool(report.failure) for report in reports):
+        caveats.append(f"{failed} of the runs failed; these are their figures until then.")
+    trend = find_trend(reports) if len({report.device for report in reports}) == 1 else None
+    return Ranking(ranked_by=ranked_by, runs=sorted(runs, key=key), caveats=caveats, trend=trend)
 
 
 def _standing(report: Report) -> Standing:

@@ -385,6 +385,9 @@ class Environment(Record):
     peaks: Peaks | None = None
     """As measured on the device."""
 
+    def has_inputs_of(self, other: "Environment") -> bool:
+        return self.workload == other.workload or bool(self.arguments and self.arguments == other.arguments)
+
 
 class Failure(Record):
     reason: Reason

@@ -1,5 +1,6 @@
 """What a user asks for."""
 
+from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -15,6 +16,11 @@ from .workload import Benchmark, Model, Profiler, Script, Tuning
 
 Expose = Literal["PortForward", "ClusterIP", "NodePort", "LoadBalancer"]
 Seconds = Annotated[int, Field(ge=1, le=366 * 86400)]
+
+
+def within_claim(volume: Volume, path: str) -> str:
+    """Of a path below the volume's mountPath."""
+    return str(PurePosixPath(volume.sub_path or "", PurePosixPath(path).relative_to(volume.mount_path)))
 
 
 class Output(Settings):

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import asdict
 from importlib.resources import files
 from typing import Any
@@ -36,7 +37,6 @@ _SCRIPTS = (
 
 
 def render_page(report: Report) -> str:
-    assets = files(__package__) / "assets"
     shown = report.model_copy(update={"workers": report.shown_workers})
     steps = report.watched_steps
     view = {
@@ -54,12 +54,18 @@ def render_page(report: Report) -> str:
         "device": report.device,
         "parts": {to_camel(name): label for name, label in PART_LABELS.items()},
     }
+    return fill_page(f'{{"view":{json.dumps(view)},"report":{shown.to_json()}}}', _SCRIPTS)
+
+
+def fill_page(data: str, scripts: Sequence[str]) -> str:
+    """`data` is the JSON that the scripts show."""
+    assets = files(__package__) / "assets"
     slots = {
         "style": (assets / "page.css").read_text("utf-8"),
         # With no "<" in it, no name from a trace can end the script element.
-        "data": f'{{"view":{json.dumps(view)},"report":{shown.to_json()}}}'.replace("<", "\\u003c"),
+        "data": data.replace("<", "\\u003c"),
         "library": (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
-        "script": "\n".join((assets / script).read_text("utf-8") for script in _SCRIPTS),
+        "script": "\n".join((assets / script).read_text("utf-8") for script in scripts),
     }
     return re.sub(r"/\*(\w+)\*/", lambda slot: slots[slot[1]], (assets / "page.html").read_text("utf-8"))
 

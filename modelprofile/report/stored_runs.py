@@ -15,7 +15,7 @@ from ..api.report import REPORT_FILE, BenchmarkResult, BudgetResult, Failure, Or
 from ..storage import Location, StorageError
 from .folder import folder_name
 
-FOLDER_NAME = r"\d{8}T\d{6}Z-(.+)-[0-9a-f]{8,10}"
+_FOLDER_NAME = r"\d{8}T\d{6}Z-(.+)-[0-9a-f]{8,10}"
 _READERS = 8
 
 
@@ -30,22 +30,29 @@ class StoredRun(Record):
     budget: BudgetResult | None = None
     benchmark: BenchmarkResult | None = None
 
+    @property
+    def is_as_published(self) -> bool:
+        """By a pod. A copy under another name is the user's own, and so is a run from a laptop."""
+        if self.origin:
+            return self.folder == folder_name(self.origin.job, self.created_at)
+        return bool(re.fullmatch(folder_name(".+-[0-9a-f]{10}", self.created_at), self.folder))
+
     def was_written_by(self, profile_uid: str) -> bool:
-        """A copy under another name is the user's own."""
-        origin = self.origin
-        return bool(
-            origin and origin.profile_uid == profile_uid and self.folder == folder_name(origin.job, self.created_at)
-        )
+        return bool(self.origin and self.origin.profile_uid == profile_uid and self.is_as_published)
+
+    def may_be_from(self, namespace: str | None) -> bool:
+        """Profiles of one name in other namespaces may share the output."""
+        return not self.origin or not namespace or self.origin.namespace == namespace
 
 
-def folders_of(profile: str, names: Iterable[str]) -> list[str]:
+def _folders_of(profile: str, names: Iterable[str]) -> list[str]:
     """Those that may be its runs, the newest first. A folder's name has only the start of the profile's."""
 
     def letters(text: str) -> str:
         return re.sub(r"[^A-Za-z0-9]", "", text)
 
     def may_be_its_own(name: str) -> bool:
-        if not (found := re.fullmatch(FOLDER_NAME, name)):
+        if not (found := re.fullmatch(_FOLDER_NAME, name)):
             return False
         own = letters(profile) or "run"
         return own.startswith(letters(found[1])) or f"mp{own}".startswith(letters(found[1]))
@@ -53,7 +60,7 @@ def folders_of(profile: str, names: Iterable[str]) -> list[str]:
     return sorted(filter(may_be_its_own, names), reverse=True)
 
 
-def as_stored_run(folder: str, report: str | bytes) -> StoredRun | None:
+def _as_stored_run(folder: str, report: str | bytes) -> StoredRun | None:
     try:
         return StoredRun.model_validate_json(report).model_copy(update={"folder": folder})
     except ValidationError:
@@ -62,7 +69,7 @@ def as_stored_run(folder: str, report: str | bytes) -> StoredRun | None:
 
 def list_runs(output: Location, profile: str) -> Iterator[StoredRun]:
     """Of all profiles of that name, the newest first."""
-    folders = folders_of(profile, output.children())
+    folders = _folders_of(profile, output.children())
     with ThreadPoolExecutor(_READERS) as pool:
         # In batches, since the caller may want only the newest.
         for start in range(0, len(folders), _READERS):
@@ -74,28 +81,32 @@ def _read_run(output: Location, folder: str) -> StoredRun | None:
     report = output / folder / REPORT_FILE
     # Without it the folder is still being written; it can also be removed as we look.
     with suppress(StorageError):
-        return as_stored_run(folder, report.read_bytes())
-    return as_stored_run(folder, report.read_bytes()) if report.is_file() else None
+        return _as_stored_run(folder, report.read_bytes())
+    return _as_stored_run(folder, report.read_bytes()) if report.is_file() else None
 
 
 def last_passing(runs: Iterable[StoredRun], namespace: str | None) -> StoredRun | None:
-    """Profiles of one name in other namespaces may share the output."""
     for run in runs:
-        is_ours = not run.origin or not namespace or run.origin.namespace == namespace
-        if is_ours and run.benchmark and not run.failure and (not run.budget or run.budget.passed):
+        if run.may_be_from(namespace) and run.benchmark and not run.failure and (not run.budget or run.budget.passed):
             return run
     return None
 
 
-def folders_of_stored_baseline(budget: Budget | None, runs: Iterable[StoredRun], namespace: str) -> set[str]:
-    choice = budget.baseline if budget else None
-    if choice and choice.path:
+def baseline_folders(budget: Budget | None, runs: list[StoredRun], namespace: str) -> set[str]:
+    """Those that budget.baseline leads to, without the help of status."""
+    if not budget or not (choice := budget.baseline):
+        return set()
+    if choice.path:
         return {Location(choice.path.removesuffix(REPORT_FILE)).name}
-    if choice and choice.stored and (run := last_passing(runs, namespace)):
-        return {run.folder, *([run.budget.baseline.name] if run.budget and run.budget.baseline else [])}
-    return set()
+    if choice.run:
+        return {run.folder for run in runs if run.origin and run.origin.number == choice.run}
+    if not choice.stored or not (last := last_passing(runs, namespace)):
+        return set()
+    held = last.budget.baseline.name if last.budget and last.budget.baseline else None
+    named = (run for run in runs if held in (run.folder, f"{run.name}@{run.origin and run.origin.number}"))
+    return {run.folder for run in (last, *named)}
 
 
 def surplus(runs: Iterable[StoredRun], keep_last: int, kept_folders: Collection[str]) -> list[StoredRun]:
-    newest_first = sorted(runs, key=lambda run: run.created_at, reverse=True)
+    newest_first = sorted(runs, key=lambda run: run.created_at.timestamp(), reverse=True)
     return [run for run in newest_first[keep_last:] if run.folder not in kept_folders]

@@ -68,6 +68,8 @@ def _show_benchmark(report: Report, console: Console) -> None:
 
 
 def _show_verdict(report: Report, console: Console) -> None:
+    if (budget := report.budget) and not budget.passed and not report.failure:
+        console.print(Text("\n") + plain(f"{budget.reason}: ", "bold red") + plain(budget.message))
     if report.failure:
         console.print(Text("\n") + plain(f"{report.failure.reason}: ", "bold red") + plain(report.failure.message))
     elif bottleneck(report) and not report.findings:

@@ -147,7 +147,7 @@ def test_several_nodes_are_refused_a_single_node_claim_at_once(here):
 
 
 def test_cluster_commands_import_nothing_heavy_or_unix_only():
-    modules = ["submit", "inspect", "logs", "results", "tensorboard", "top"]
+    modules = ["submit", "inspect", "logs", "results", "runs", "rerun", "tensorboard", "top"]
     program = (
         "import sys; sys.modules.update(dict.fromkeys(['torch', 'kopf', 'kubernetes', 'fcntl', 'resource', 'pwd'])); "
     )

@@ -1,11 +1,10 @@
 """Which container sees which volume, and where results go."""
 
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 
 from modelprofile.api.children import CLAIM_LABEL, digest, results_claim_name
 from modelprofile.api.pod import RESERVED_ROOT, Volume
-from modelprofile.api.spec import Spec
+from modelprofile.api.spec import Spec, within_claim
 from modelprofile.api.storage import SECRET_FOLDER, Storage
 
 from ..kinds import Body
@@ -28,10 +27,7 @@ class Destination:
         return self.volume.claim_name if self.volume else None
 
     def within_claim(self, folder: str) -> str | None:
-        if not self.volume:
-            return None
-        below_mount = PurePosixPath(self.path, folder).relative_to(self.volume.mount_path)
-        return str(PurePosixPath(self.volume.sub_path or "", below_mount))
+        return within_claim(self.volume, f"{self.path}/{folder}") if self.volume else None
 
 
 def destination(observed: Observed, spec: Spec) -> Destination:
