@@ -40,7 +40,7 @@ def chart_values(operator, **values):
 @pytest.mark.parametrize("name", LIMIT_RANGES)
 def test_a_run_and_its_tensorboard_fit_any_limit_range(here, name):
     here.kubectl.apply(limit_range(LIMIT_RANGES[name]))
-    here.apply("p", model=MODEL)
+    here.apply("p", model=MODEL, gpus=0)
     here.apply("sized", model=MODEL, pod={"resources": {"limits": {"cpu": 1}}})
     timed_out(here, "board", tensorboard={"enabled": True})
     here.pod("p"), here.pod("sized")

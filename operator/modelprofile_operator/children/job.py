@@ -59,7 +59,7 @@ def build_job(observed: Observed, spec: Spec, run: Run, name: str, info: RunInfo
     }
     if spec.nodes > 1:
         job["completionMode"] = "Indexed"
-    sizes = [container["resources"] for container in (*pod["initContainers"], *pod["containers"])]
+    sizes = [container.get("resources") for container in (*pod["initContainers"], *pod["containers"])]
     annotations = {
         RUN_ANNOTATION: str(run.number),
         TEMPLATE_ANNOTATION: digest(json.dumps(job["template"], sort_keys=True)),
