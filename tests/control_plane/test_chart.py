@@ -99,3 +99,14 @@ def test_named_namespaces_need_only_roles_and_get_their_own_policy(plane, watch,
         operator.start()
         second.clear()
         unwatched.clear()
+
+
+def test_two_replicas_get_a_disruption_budget_that_selects_them_and_one_gets_none(plane):
+    system = plane.kubectl.within(SYSTEM_NAMESPACE)
+    assert system.get("poddisruptionbudgets")["items"] == []
+    try:
+        install_chart(plane.kubectl, operator={"replicas": 2})
+        wait_for(lambda: system.get("pdb", "modelprofile")["status"]["expectedPods"] == 2, "the budget to find both")
+        assert system.get("pdb", "modelprofile")["status"]["desiredHealthy"] == 1
+    finally:
+        install_chart(plane.kubectl)

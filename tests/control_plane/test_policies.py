@@ -151,3 +151,10 @@ def test_what_real_jobs_set_reaches_the_pod_and_the_users_containers_stay_restri
         assert own["volumeMounts"] == [each for each in mounts.values() if each["name"] != "scratch"]
         assert {"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"} in own["env"]
     assert by_name["fetch"]["command"] == ["echo", "$$(HOME)"]
+
+
+def test_a_default_memory_limit_that_is_too_small_for_torch_is_raised(here):
+    here.kubectl.apply(limit_range(LIMIT_RANGES["small defaults"]))
+    here.apply("p", model=MODEL, gpus=0)
+    resources = containers(here.pod("p"))["profile"]["resources"]
+    assert resources == {"requests": SMALL["defaultRequest"], "limits": {"cpu": "200m", "memory": "512Mi"}}

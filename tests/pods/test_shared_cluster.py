@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from hack.cluster.cluster import GPUS
 from hack.cluster.demo import claim
 from hack.cluster.kubectl import wait_for
-from tests.control_plane.test_policies import limit_range
+from tests.control_plane.test_policies import LIMIT_RANGES, limit_range
 from tests.kueue import Kueue
 from tests.pods.test_nodes import ONE_THREAD
 
@@ -105,10 +105,7 @@ def test_two_nodes_wait_for_their_deactivated_workload_and_leave_no_files(here):
 
 
 def test_a_small_namespace_runs_a_profile_whose_pod_then_keeps_no_claim(here):
-    defaults = {"default": {"cpu": 1, "memory": "512Mi"}, "defaultRequest": {"cpu": "100m", "memory": "128Mi"}}
-    here.kubectl.apply(
-        claim("data"), limit_range([{"type": "Container", **defaults, "max": {"cpu": 2, "memory": "2Gi"}}])
-    )
+    here.kubectl.apply(claim("data"), limit_range(LIMIT_RANGES["small defaults"]))
     here.run("p", volumes=[DATA])
     status = here.succeeded("p")
     here.kubectl("delete", "pvc", "data", "--timeout=60s")

@@ -56,7 +56,7 @@ class Limits:
 class RunResources:
     def __init__(self, spec: Spec, config: Config, limits: Limits) -> None:
         self._spec, self._limits = spec, limits
-        self._given = spec.pod.resources or Resources()
+        self._given = _with_room_for_torch(spec.pod.resources or Resources(), limits)
         self._chart_requests = _amounts(config.publish_resources.requests)
         self._chart_limits = _amounts(config.publish_resources.limits)
 
@@ -112,6 +112,18 @@ class RunResources:
             if self._request(resource) == limit:
                 requests[resource] = limits[resource]
         return self._limits.fit(requests, limits)
+
+
+def _with_room_for_torch(given: Resources, limits: Limits) -> Resources:
+    """A namespace's default limit is often less than torch needs for the smallest model."""
+    usual, default = parse_quantity(_DEFAULT_REQUESTS["memory"]), limits.default("default", "memory")
+    if not default or default >= usual or "memory" in {*(given.limits or ()), *(given.requests or ())}:
+        return given
+    request = limits.default("defaultRequest", "memory") or default
+    memory = limits.fit({"memory": usual if request == default else request}, {"memory": usual})
+    return Resources(
+        requests=(given.requests or {}) | memory["requests"], limits=(given.limits or {}) | memory["limits"]
+    )
 
 
 def _amounts(given: dict[str, str | float] | None) -> Amounts:
