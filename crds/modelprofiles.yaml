@@ -1368,6 +1368,10 @@ spec:
                         description: NAME@RUN, or a results folder.
                         maxLength: 253
                         type: string
+                      folder:
+                        maxLength: 253
+                        type: string
+                        description: Its folder's name, where that is in the profile's own output.
                       timing:
                         description: The figures that a slowdown is judged by.
                         properties:

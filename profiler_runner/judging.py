@@ -33,8 +33,8 @@ def why_unusable(report: Report) -> str | None:
     return None
 
 
-def as_baseline(name: str, report: Report) -> BaselineRun:
-    return BaselineRun(name=shorten(name, _NAME_LENGTH), timing=summarise(report).timing())
+def as_baseline(name: str, report: Report, folder: str | None = None) -> BaselineRun:
+    return BaselineRun(name=shorten(name, _NAME_LENGTH), folder=folder, timing=summarise(report).timing())
 
 
 def stored_choice(request: Request) -> Baseline | None:
@@ -76,10 +76,13 @@ def _at_path(path: str, request: Request) -> BaselineRun:
     given = Location(path if is_url(path) else request.base / path)
     in_output = Location(request.output) / path
     folder = in_output if "/" not in path.rstrip("/") and (in_output / REPORT_FILE).is_file() else given
-    report = _read_report(folder.parent if folder.name == REPORT_FILE else folder)
+    folder = folder.parent if folder.name == REPORT_FILE else folder
+    report = _read_report(folder)
     if problem := why_unusable(report):
         raise _unusable(f"The baseline {folder} {problem}.")
-    return as_baseline(folder.name if folder.parent.text == Location(request.output).text else str(folder), report)
+    if folder.parent.text == Location(request.output).text:
+        return as_baseline(folder.name, report, folder.name[:_NAME_LENGTH])
+    return as_baseline(str(folder), report)
 
 
 def _kept_in_output(request: Request) -> BaselineRun | None:
@@ -87,8 +90,10 @@ def _kept_in_output(request: Request) -> BaselineRun | None:
     output, origin = Location(request.output), request.info.origin
     if not (run := last_passing(list_runs(output, request.profile), origin.namespace if origin else None)):
         return None
-    latest, held = as_baseline(run.folder, _read_report(output / run.folder)), run.budget and run.budget.baseline
-    return held if held and not replaces_baseline(held.timing, latest.timing) else latest
+    latest = as_baseline(run.folder, _read_report(output / run.folder), run.folder)
+    if not run.budget or not (held := run.budget.baseline) or replaces_baseline(held.timing, latest.timing):
+        return latest
+    return held.model_copy(update={"name": held.folder or held.name})
 
 
 def _read_report(folder: Location) -> Report:

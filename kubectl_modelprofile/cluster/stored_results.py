@@ -126,8 +126,7 @@ class StoredResults:
     def number_of(self, run: StoredRun) -> int | None:
         """Numbers start afresh with each profile of a name, so they are those of the latest."""
         if not run.origin:
-            folders = {Folder.of(past).name: key for key, past in self.remembered.items() if past.results_path}
-            return folders.get(run.folder)
+            return next((number for number, past in self.remembered.items() if past.folder == run.folder), None)
         uids = (each.origin.profile_uid for each in self.stored.values() if each.origin)
         return (
             run.origin.number

@@ -77,7 +77,7 @@ def execute(options: Namespace) -> Exit:
         return Exit.DONE
     advice = ""
     if result.is_slower and budget.baseline:
-        stored = budget.baseline.name if "/" in budget.baseline.name else output / budget.baseline.name
+        stored = output / budget.baseline.folder if budget.baseline.folder else budget.baseline.name
         before = result.folder / AGAINST_FOLDER if options.against else options.baseline or stored
         advice = (
             f" To see which operators grew: {shlex.join(['modelprofile', 'compare', str(before), str(result.folder)])}"

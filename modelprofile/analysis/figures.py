@@ -29,7 +29,7 @@ class Figure(Record):
     after: float | None
     change_percent: float | None = None
     noise_percent: float | None = None
-    """The largest change that noise explains."""
+    """The largest change that noise explains, in the direction of this one."""
     verdict: Verdict | None = None
     """Absent where the noise is not known."""
 
@@ -89,7 +89,10 @@ def _figure(name: FigureName, before: Measured | None, after: Measured | None) -
     if before.error_percent is not None and after.error_percent is not None:
         costs = (1 / before.value, 1 / after.value) if name == "throughput" else (before.value, after.value)
         difference = Difference.between(*costs, before.error_percent, after.error_percent)
-        figure.noise_percent, figure.verdict = difference.noise_percent, difference.direction
+        # Noise is a factor: what explains a rise of 50% explains a fall of 33%.
+        noise = difference.noise_percent
+        figure.noise_percent = noise if figure.change_percent >= 0 else noise / (1 + noise / 100)
+        figure.verdict = difference.direction
     return figure
 
 

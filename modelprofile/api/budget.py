@@ -85,7 +85,7 @@ class Budget(Settings):
     def baseline_folders(self, status: Status) -> list[str]:
         """Those that it needs, or would need without `baseline`."""
         runs = (self.own_baseline(status), status.baseline) if self.max_slowdown_percent is not None else ()
-        return sorted({run.results_path.rpartition("/")[2] for run in runs if run and run.results_path})
+        return sorted({run.folder for run in runs if run and run.folder})
 
 
 @dataclass(frozen=True)
@@ -167,7 +167,7 @@ def _check_slowdown(limit: float, now: Timing, baseline: BaselineRun, in_turns: 
         return Judgement(
             Reason.BASELINE_UNUSABLE,
             f"The baseline {baseline.name} had other {difference}, so a slowdown cannot be judged. "
-            "Choose another baseline, or remove maxSlowdownPercent and baseline to accept this run.",
+            "Choose another baseline. To accept this run, judge it without maxSlowdownPercent and without a baseline.",
         )
     if not (slowdown := in_turns or find_slowdown(before, now)):
         return Judgement(Reason.BASELINE_UNUSABLE, f"This run or the baseline {baseline.name} measured no latency.")

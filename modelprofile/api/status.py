@@ -138,6 +138,8 @@ class BaselineRun(Record):
 
     name: Name
     """NAME@RUN, or a results folder."""
+    folder: Name | None = None
+    """Its folder's name, where that is in the profile's own output."""
     timing: Timing
 
 
@@ -229,6 +231,10 @@ class PastRun(Record):
     results_path: str | None = None
     """Its results folder, as its pod saw it."""
     summary: Summary | None = None
+
+    @property
+    def folder(self) -> str | None:
+        return self.results_path.rpartition("/")[2] if self.results_path else None
 
 
 class Status(Record):

@@ -102,9 +102,8 @@ def baseline_folders(budget: Budget | None, runs: list[StoredRun], namespace: st
         return {run.folder for run in runs if run.origin and run.origin.number == choice.run}
     if not choice.stored or not (last := last_passing(runs, namespace)):
         return set()
-    held = last.budget.baseline.name if last.budget and last.budget.baseline else None
-    named = (run for run in runs if held in (run.folder, f"{run.name}@{run.origin and run.origin.number}"))
-    return {run.folder for run in (last, *named)}
+    held = last.budget.baseline if last.budget else None
+    return {last.folder, held.folder} if held and held.folder else {last.folder}
 
 
 def surplus(runs: Iterable[StoredRun], keep_last: int, kept_folders: Collection[str]) -> list[StoredRun]:

@@ -51,6 +51,8 @@ def test_the_figures_lead_and_each_is_held_against_its_own_noise(tmp_path):
     assert verdicts(compare(after, before))["throughput"] == "Better"
     assert set(verdicts(compare(before, stored(tmp_path / "c", 10.3))).values()) == {"WithinNoise"}
     assert verdicts(compare(before, stored(tmp_path / "d", 12, spread_percent=15)))["p50"] == "WithinNoise"
+    noisy = compare(before, stored(tmp_path / "e", 17, spread_percent=25)).figures
+    assert all((abs(each.change_percent) > each.noise_percent) == (each.verdict == "Worse") for each in noisy)
     lines = modelprofile("compare", "a", "b", cwd=tmp_path).stdout
     assert "B is worse in throughput (-16.7%), p50 (+20.0%) and better in memory (-20.0%), beyond noise." in lines
     assert lines.index("Throughput") < lines.index("Peak memory") < lines.index("aten::mm")

@@ -99,7 +99,7 @@ def test_two_profiles_that_name_each_other_do_not_wait_for_ever():
 
 def test_a_stored_baseline_comes_from_the_pod():
     profile = Played(budget=LIMIT | {"baseline": {"stored": True}})
-    read = {"baseline": {"name": "folder", "timing": {"latencyP50Ms": 100}}}
+    read = {"baseline": {"name": "folder", "folder": "folder", "timing": {"latencyP50Ms": 100}}}
     for _ in range(2):
         status = profile.finish(130, **read, baselineSource=Baseline(stored=True).digest())
     assert status["reason"] == "BudgetExceeded" and status["message"].endswith("p@folder p@2")

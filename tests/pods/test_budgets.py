@@ -12,10 +12,10 @@ def test_a_regression_fails_the_sync_until_the_limit_or_the_model_changes(here):
     against_old = {"maxSlowdownPercent": 50, "baseline": {"profile": "old"}}
     here.run("new", "sleeping", {"seconds": 0.06}, budget=against_old)
     here.run("gate", "sleeping", {"seconds": 0.02}, budget={"maxSlowdownPercent": 50})
-    job = here.explains("new", "Failed", "BaselineUnusable", "old does not exist")["jobName"]
+    here.explains("new", "Failed", "BaselineUnusable", "old does not exist")
     here.run("old", "sleeping", {"seconds": 0.02})
     here.wait("new", phase="Pending", reason="BaselinePending")
-    here.wait("new", phase="Failed", reason="BudgetExceeded")
+    job = here.wait("new", phase="Failed", reason="BudgetExceeded")["jobName"]
     assert argo_health(here.profile("new")) == "Degraded" and here.event("new", "BudgetExceeded")
     assert here.report(here.wait("new"))["workers"]
     here.edit("new", budget={"maxSlowdownPercent": 900})
@@ -26,9 +26,9 @@ def test_a_regression_fails_the_sync_until_the_limit_or_the_model_changes(here):
     assert "over the limit of 1" in judged("new", "Failed", "BudgetExceeded")["message"]
 
     assert "sets the baseline" in judged("gate", "Succeeded", "Completed")["message"]
-    for seconds in (0.06, 0.07):
-        here.edit("gate", model={"kwargs": {"seconds": seconds}})
-        status = judged("gate", "Failed", "BudgetExceeded")
+    here.edit("gate", model={"kwargs": {"seconds": 0.06}})
+    status = judged("gate", "Failed", "BudgetExceeded")
+    assert "second measurement" in status["message"] and here.report(status)["budget"]["reason"] == "BudgetExceeded"
     assert [(run["number"], run["phase"]) for run in status["history"]] == [
         (3, "Failed"),
         (2, "Failed"),
@@ -36,6 +36,9 @@ def test_a_regression_fails_the_sync_until_the_limit_or_the_model_changes(here):
     ]
     command = shlex.split(status["message"].rpartition("grew: ")[2])
     assert command[-2:] == ["gate@1", "gate@3"] and "Untraced p50" in here.plugin(*command[2:]).stdout
+    here.edit("gate", budget={"baseline": {"run": 3}})
+    assert judged("gate", "Succeeded", "Completed")["jobName"] == status["jobName"]
+    assert "BudgetExceeded" not in here.plugin("report", "gate").stdout
 
 
 def test_tuning_shows_in_the_wide_table(here):

@@ -22,7 +22,7 @@ def find_baseline(observed: Observed, budget: Budget, status: Status) -> Baselin
             return _other_profile(observed, choice.profile)
         return _unusable("A stored baseline is read when a run starts. Change runId to start one.")
     if own := budget.own_baseline(status):
-        return _as_baseline(name, own)
+        return _as_baseline(name, own).model_copy(update={"folder": own.folder})
     return _why_no_such_run(name, choice.run, status) if choice and choice.run else NO_BASELINE_YET
 
 

@@ -57,8 +57,8 @@ def _is_final(profile: Profile, stored: Status) -> bool:
 def _advice(profile: Profile, budget: Budget, number: int, baseline: BaselineRun) -> str:
     choice = budget.baseline
     accept = "" if choice and not choice.run else f"To accept that, set budget.baseline.run to {number}. "
-    # A stored baseline is named by its folder, which is in the same output unless it has a path.
-    is_in_output = choice and choice.is_read_from_storage and "/" not in baseline.name
-    before = f"{profile.name}@{baseline.name}" if is_in_output else baseline.name
+    # The number of a stored baseline may be of an earlier profile of this name.
+    is_stored = choice and choice.is_read_from_storage and baseline.folder
+    before = f"{profile.name}@{baseline.folder}" if is_stored else baseline.name
     command = f"kubectl modelprofile compare -n {profile.namespace} {before} {profile.name}@{number}"
     return f"{accept}To see which operators grew: {command}"
