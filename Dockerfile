@@ -53,5 +53,5 @@ ARG COMPILER=g++
 RUN if [ -n "$COMPILER" ]; then \
       apt-get update && apt-get install --yes --no-install-recommends $COMPILER && rm -r /var/lib/apt/lists; \
     fi
-RUN pip install numpy safetensors transformers
+RUN pip install numpy onnx onnxruntime onnxscript safetensors transformers
 USER 1000:1000

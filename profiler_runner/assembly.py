@@ -157,6 +157,10 @@ def _copy_extras(folder: Path, output: NodeOutput, is_first: bool) -> None:
         shutil.copyfile(scratch.log, folder / (LOG_FILE if is_first else f"node{output.node}-{LOG_FILE}"))
     for snapshot in output.files(scratch.snapshots, "*.pickle"):
         shutil.copyfile(snapshot, folder / snapshot.name)
-    for trace in output.files(scratch.tuned, "*.json"):
+    winner = output.tuning.winner if output.tuning else None
+    for file in output.files(scratch.tuned(winner.name), "*") if winner else ():
         (folder / TUNED_FOLDER).mkdir(exist_ok=True)
-        compress(trace, folder / TUNED_FOLDER / f"{trace.name.replace('.pt.', '.')}.gz")
+        if file.name.endswith(".trace.json"):
+            compress(file, folder / TUNED_FOLDER / f"{file.name.replace('.pt.', '.')}.gz")
+        elif file.suffix != ".part":
+            shutil.copyfile(file, folder / TUNED_FOLDER / file.name)

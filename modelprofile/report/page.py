@@ -20,7 +20,8 @@ from .coverage import (
     time_account,
 )
 from .spread import MOST_RANKS_LISTED, find_spreads, mean_step
-from .summary import describe_steps, tuning_verdict
+from .summary import describe_steps
+from .tuning import tuning_verdict
 from .verdict import HEALTHY, bottleneck, describe_roofline, diagnosis
 
 _SCRIPTS = (

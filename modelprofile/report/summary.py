@@ -9,6 +9,7 @@ from ..api.report import Environment, Report, Worker
 from ..api.status import Summary, TopFinding, TopOperator
 from ..api.text import shorten
 from .coverage import describe_coverage
+from .tuning import tuning_verdict
 from .verdict import bottleneck, diagnosis, operator_shares
 
 _STEP_SOURCES = {
@@ -76,19 +77,6 @@ def headline(report: Report) -> str:
         return diagnosis(report) or ""  # The notes on a bare trace are guesses, not things that a run left undone.
     coverage = describe_coverage(report) if report.watch else None
     return " ".join(filter(None, (*report.notes, tuning_verdict(report), diagnosis(report), coverage)))
-
-
-def tuning_verdict(report: Report) -> str | None:
-    if not report.tuning:
-        return None
-    best = report.tuning.best
-    if not best or not best.speedup:
-        return "Tuning found no setting within the budget and the time limit."
-    if best == report.tuning.candidates[0]:
-        return "Tuning found nothing faster that keeps the outputs."
-    gain = "the speed" if report.tuning.goal == "Latency" else "the throughput"
-    doubt = " There was no time to measure that again." if report.tuning.confirmed is False else ""
-    return f"With {best.name} it has {best.speedup:.2f} times {gain}, and the outputs match.{doubt}"
 
 
 def gpu_busy_share(worker: Worker) -> float | None:

@@ -7,12 +7,12 @@ from rich.text import Text
 
 from ..analysis.wording import duration
 from ..api.report import Report, Worker
-from ..api.tuning import Candidate
 from .coverage import describe_batch_size, describe_contents, describe_coverage
 from .spread import MOST_RANKS_LISTED, find_spreads
-from .summary import describe_steps, gpu_busy_share, tuning_verdict
+from .summary import describe_steps, gpu_busy_share
 from .terminal_run import show_run
 from .terminal_text import plain, show_lines, table
+from .terminal_tuning import show_tuning
 from .terminal_worker import show_collectives, show_operators, show_worker
 from .text import printable
 from .verdict import HEALTHY, bottleneck, describe_roofline, diagnosis
@@ -25,7 +25,7 @@ def show_report(report: Report, console: Console) -> None:
     _show_benchmark(report, console)
     _show_verdict(report, console)
     show_run(report, console)
-    _show_tuning(report, console)
+    show_tuning(report, console)
     if len(report.workers) > MOST_RANKS_LISTED:
         _show_large_job(report, console)
     elif report.workers:
@@ -89,45 +89,6 @@ def _show_verdict(report: Report, console: Console) -> None:
         console.print(Text(f"\nAlso found: {', '.join(names)}. The page and --json have their evidence.", "yellow"))
     for note in report.notes:
         console.print(Text("\n") + plain(f"Note: {note}", "yellow"))
-
-
-def _show_tuning(report: Report, console: Console) -> None:
-    if not (tuning := report.tuning):
-        return
-
-    def row(candidate: Candidate) -> list[str]:
-        if candidate.speedup is None or candidate.speedup_interval is None:
-            return [f"{candidate.name}: {candidate.verdict}", "", "", "", "", "failed"]
-        low, high = candidate.speedup_interval
-        return [
-            candidate.name,
-            f"{candidate.speedup:.2f}x ({low:.2f}-{high:.2f})",
-            duration((candidate.latency_p50_ms or 0) * 1000),
-            f"{candidate.throughput:,.0f}",
-            "-" if candidate.output_error is None else f"{candidate.output_error:.1e}",
-            "best"
-            if candidate == tuning.best
-            else candidate.verdict.rstrip(".").lower().removesuffix(" beyond the noise"),
-        ]
-
-    headings = (
-        "Setting",
-        f"Speedup ({tuning.goal.lower()})",
-        "p50",
-        "Samples/s",
-        f"Error (max {tuning.tolerance:g})",
-        "",
-    )
-    console.print(Text("\n") + plain(tuning_verdict(report) or "", "bold"))
-    console.print("", table(headings, map(row, tuning.candidates), console.width, wrap=True))
-    if tuning.not_tried:
-        console.print(plain(f"Not tried: {'; '.join(tuning.not_tried)}.", "yellow"))
-    if (best := tuning.best) and best.code and best != tuning.candidates[0]:
-        if best.cost_per_million is not None:
-            console.print(plain(f"The best setting costs {best.cost_per_million:.3g} for a million samples."))
-        console.print(Text("\nTo apply it, given your `model` and a list of example `inputs`, call `run` instead:\n"))
-        for line in best.code.splitlines():
-            console.print(plain(f"    {line}".rstrip(), "cyan"), soft_wrap=True)
 
 
 def _show_ranks(workers: list[Worker], console: Console) -> None:

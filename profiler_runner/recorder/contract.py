@@ -298,7 +298,8 @@ class Recording:
     cpu_wait: CpuWait | None = None
     resident_memory: ResidentMemory | None = None
     notes: list[str] = field(default_factory=list)
-    gpu_busy_share: float | None = None
+    arithmetic_share: float | None = None
+    """Of a step, in which the GPU worked or, on a CPU, products and convolutions ran. Only for tuning."""
     failure: Failure | None = None
     failed_at: float | None = None
     complete: bool = False
@@ -449,58 +450,7 @@ class HardwareSamples:
     cpu: list[CpuCounters]
 
 
-# Tuning: what the search asks of a trial's process, the answers, and the result.
-
-
-@dataclass
-class AskOptions:
-    pass
-
-
-@dataclass
-class Options:
-    groups: dict[str, str]
-    """Each change that applies, in order, and the group of changes that exclude it."""
-    batch_size: int
-    can_vary_batch: bool
-
-
-@dataclass
-class Apply:
-    changes: list[str]
-    batch_size: int
-
-
-@dataclass
-class Applied:
-    code: str
-    output_error: float | None
-    peak_memory_mib: float
-
-
-@dataclass
-class TakeTurn:
-    seconds: float
-
-
-@dataclass
-class Turn:
-    latencies: list[float]
-    seconds: float
-
-
-@dataclass
-class Trace:
-    pass
-
-
-@dataclass
-class Traced:
-    pass
-
-
-TrialRequest = AskOptions | Apply | TakeTurn | Trace
-TrialAnswer = Options | Applied | Turn | Traced | Failure
+# What tuning found.
 
 
 @dataclass
@@ -510,13 +460,18 @@ class Candidate:
     verdict: str = ""
     speedup: float | None = None
     speedup_interval: tuple[float, float] | None = None
+    original_p50_ms: float | None = None
+    original_throughput: float | None = None
     outputs_match: bool | None = None
     output_error: float | None = None
+    top_class_agreement: float | None = None
+    samples_compared: int | None = None
     latency_p50_ms: float | None = None
     latency_p99_ms: float | None = None
     throughput: float | None = None
     peak_memory_mi_b: float | None = None
     code: str | None = None
+    usage: str | None = None
 
 
 @dataclass
@@ -527,3 +482,4 @@ class TuningResult:
     best: Candidate | None
     confirmed: bool
     not_tried: list[str]
+    out_of_time: list[str]

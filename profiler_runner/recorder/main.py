@@ -13,7 +13,7 @@ from .scratch import Scratch, save
 
 def main() -> int:
     arguments, scratch = sys.argv[1:], Scratch()
-    if arguments in (["model"], ["trial"], ["peaks"]):
+    if arguments in (["model"], ["trials"], ["peaks"]):
         faulthandler.register(SHOW_STACKS)
         faulthandler.enable()
         warnings.filterwarnings("ignore", message=r".*(Failed to initialize NumPy|torch\.jit\.\w+. is deprecated)")
@@ -22,7 +22,7 @@ def main() -> int:
         elif arguments == ["peaks"]:
             from .peaks import record_peaks as work
         else:
-            from .tuning.trial import serve as work
+            from .tuning.serving import start_trials as work
         exit_code = work(scratch)
         sys.stdout.flush()
         # Unloading torch takes a while, and a thread that the model left running would hold the GPU.

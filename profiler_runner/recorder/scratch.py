@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import hashlib
 import itertools
 import os
 import threading
@@ -28,7 +29,6 @@ class Scratch:
         self.turn_ended = root / "turn-ended"
         self.recordings = root / "recordings"
         self.traces = root / "traces"
-        self.tuned = root / "tuned"
         self.snapshots = root / "snapshots"
         self.originals = root / "originals"
         self.standstills = root / "standstills"
@@ -59,6 +59,10 @@ class Scratch:
             with contextlib.suppress(ValueError):
                 recordings.append(decode(Recording, path.read_bytes()))
         return recordings
+
+    def tuned(self, setting: str) -> Path:
+        """The folder of what tuning would hand back for the setting of this name."""
+        return self.root / "tuned" / hashlib.sha256(setting.encode()).hexdigest()[:16]
 
     def step_log(self, worker: str) -> Path:
         return self.recordings / f"{worker}.steps"

@@ -1,6 +1,7 @@
 """Runs torch.profiler and puts its traces in scratch."""
 
 import mmap
+import re
 import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -14,6 +15,7 @@ from .contract import Profiler
 OWN_WAIT = "modelprofile::wait"
 """Marks the recorder's synchronisation, so that the analysis does not blame it on the model."""
 _USER_SCOPE = 7
+_PRODUCTS = re.compile(r"aten::(\w*mm$|convolution$|scaled_dot_product_attention$)")
 
 
 class RecorderProfiler(profile):
@@ -60,6 +62,12 @@ def gpu_busy_seconds(events: list[Any]) -> float:
     labels = {event.name() for event in on_host if event.scope() == _USER_SCOPE}
     work = (event for event in events if event.device_type().name != "CPU" and event.name() not in labels)
     return covered((event.start_ns(), event.start_ns() + event.duration_ns()) for event in work) / 1e9
+
+
+def product_seconds(events: list[Any]) -> float:
+    """Of a profiler's events, in matrix products, convolutions and attention."""
+    products = (event for event in events if _PRODUCTS.match(event.name()))
+    return covered((event.start_ns(), event.start_ns() + event.duration_ns()) for event in products) / 1e9
 
 
 def covered(spans: Iterable[tuple[float, float]]) -> float:

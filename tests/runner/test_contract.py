@@ -9,6 +9,7 @@ from modelprofile.api import budget, hardware, peaks, report, status, tuning, wa
 from profiler_runner import node_output
 from profiler_runner.recorder import contract
 from profiler_runner.recorder.codec import decode, encode
+from profiler_runner.recorder.tuning import messages
 from profiler_runner.watch.stacks import StackSamples
 
 # Each class of the API that the contract mirrors, and its fields that the recorder neither reads nor writes.
@@ -78,10 +79,10 @@ def test_reasons_are_the_apis():
 
 @pytest.mark.parametrize(
     "answer",
-    [contract.Traced(), contract.Turn([0.5], 1.0), contract.Failure(contract.Reason.OOM_KILLED, "full")],
+    [messages.Traced(), messages.Turn([0.5], 1.0), contract.Failure(contract.Reason.OOM_KILLED, "full")],
 )
 def test_a_member_of_a_union_comes_back_as_itself(answer):
-    assert decode(contract.TrialAnswer, encode(answer)) == answer
+    assert decode(messages.Answer, encode(answer)) == answer
 
 
 @pytest.mark.parametrize("text", ["", "[]", "{}", '{"code": 0, "failure": {"reason": "Other", "message": ""}}'])

@@ -6,10 +6,10 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 from profiler_runner.recorder.contract import Input, Model
 from profiler_runner.recorder.model.arguments import described_arguments
-from profiler_runner.recorder.model.changes import applicable_changes
 from profiler_runner.recorder.model.inputs import Inputs
 from profiler_runner.recorder.model.saved import load_saved
 from profiler_runner.recorder.model.workload import Workload
+from profiler_runner.recorder.tuning.candidates import Subject, applicable_changes
 from tests.workloads.models import MakesPositions
 
 META = torch.device("meta")
@@ -69,4 +69,4 @@ def test_torchscript_that_was_traced_on_a_cpu_runs_elsewhere(tmp_path):
 def test_bfloat16_weights_are_tried_in_float16_before_ampere(monkeypatch, capability, is_tried):
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: capability)
     workload = Workload(torch.nn.Linear(4, 4).bfloat16(), inputs_of(), torch.device("cuda"), Model())
-    assert ("float16" in [change.name for change in applicable_changes(workload)]) == is_tried
+    assert ("float16" in [change.name for change in applicable_changes(Subject(workload))]) == is_tried

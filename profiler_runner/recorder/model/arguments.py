@@ -19,6 +19,7 @@ class Argument:
     value: Any
     """Real values, in which an Input stands for a random tensor."""
     is_described_list: bool = False
+    is_from_file: bool = False
 
 
 def described_arguments(inputs: list[Input], model: Any) -> list[Argument]:
@@ -36,7 +37,8 @@ def described_arguments(inputs: list[Input], model: Any) -> list[Argument]:
                 raise ValueError(f"{name!r} cannot be the name of an argument")
             name, by_name = f"input{position}", False
         value = _container(group) if first.part_of else _value(first)
-        arguments.append(Argument(name, by_name, value, bool(first.part_of) and isinstance(value, list)))
+        is_list = bool(first.part_of) and isinstance(value, list)
+        arguments.append(Argument(name, by_name, value, is_list, any(each.file for each in group)))
     return arguments
 
 

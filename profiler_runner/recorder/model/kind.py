@@ -25,4 +25,4 @@ class ModelKind(Kind):
             from ..tuning.search import Search
 
             deadline = min(time.monotonic() + self._plan.tuning.time_limit_seconds, deadline)
-            Search(self._scratch, self._plan, recordings[0].gpu_busy_share, self._log, deadline).run()
+            Search(self._scratch, self._plan, recordings[0], self._log, deadline).run()

@@ -14,8 +14,8 @@ from ..device import choose_device, describe_device, peak_memory_mib, reset_peak
 from ..memory import ResidentTensors
 from ..peaks import add_peaks
 from ..scratch import Scratch
-from ..tracing import gpu_busy_seconds, record_traces
-from .changes import apply_source, own_changes, write_source
+from ..tracing import gpu_busy_seconds, product_seconds, record_traces
+from .calling import make_run
 from .steps import TrainingStep, made_up_loss, make_step, time_concurrently, time_generation, time_phases, waiting
 from .turns import measure_in_turns
 from .workload import Workload, load_workload
@@ -40,13 +40,12 @@ def measure_and_trace(scratch: Scratch, plan: Plan, recording: Recording, local_
 
     with workload.blaming_inputs():
         inputs = workload.inputs.make()
-        code = write_source(workload, own_changes(workload), inputs)
-        run = apply_source(code, workload.model, inputs)
+        run = make_run(workload, workload.model)
         step = make_step(workload, run, inputs)
         if local_rank is not None:
             made_up_loss(run(*inputs)).backward()
     if local_rank is not None:
-        step = make_step(workload, apply_source(code, _data_parallel(workload), inputs), inputs)
+        step = make_step(workload, make_run(workload, _data_parallel(workload)), inputs)
     synchronise(device)
     reset_peak_memory(device)  # Loading may have held the weights in another precision.
     with workload.blaming_inputs() if local_rank is None else nullcontext():
@@ -75,10 +74,11 @@ def measure_and_trace(scratch: Scratch, plan: Plan, recording: Recording, local_
     resident = ResidentTensors(device)
     profiler = record_traces(step, device, plan.profiler, scratch.traces, recording.worker)
     recording.resident_memory = resident.read()
-    if plan.tuning.enabled and device.type == "cuda":
+    if plan.tuning.enabled:
         assert profiler.profiler and profiler.profiler.kineto_results
-        busy_ms = 1000 * gpu_busy_seconds(profiler.profiler.kineto_results.events())
-        recording.gpu_busy_share = busy_ms / plan.profiler.active / p50
+        busy_seconds = gpu_busy_seconds if device.type == "cuda" else product_seconds
+        busy_ms = 1000 * busy_seconds(profiler.profiler.kineto_results.events())
+        recording.arithmetic_share = busy_ms / plan.profiler.active / p50
     if local_rank is not None:
         distributed.barrier()  # A rank that left early would break the connections of those still exporting.
     if not recording.rank:

@@ -1,1 +1,1 @@
-"""Tries changes to a model, each in a process of its own, timed in turns with the original."""
+"""Tries faster ways to run a model, each as a Python file in a process of its own, timed in turns with the original."""

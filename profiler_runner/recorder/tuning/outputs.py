@@ -1,28 +1,87 @@
 """Whether two runs of a model gave the same answers."""
 
+import dataclasses
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
 from torch.utils._pytree import tree_map_only
 
-from ..model.steps import output_tensors
-
-_MOST_VALUES = 1 << 22
+_MOST_VALUES = 1 << 20
+_MOST_SCORES = 1 << 11
 _OUTLIER = 1000
 
 
-def sample_outputs(run: Callable[..., Any], input_sets: list[list[Any]]) -> list[torch.Tensor]:
-    """Each output, flattened and joined over the sets of inputs; a large one is thinned out."""
-    results = []
-    for inputs in input_sets:
-        torch.manual_seed(0)
-        with torch.no_grad():
-            copies = tree_map_only(torch.Tensor, torch.clone, inputs)
-            flat = [each.flatten() for each in output_tensors(run(*copies))]
-            results.append([each[:: math.ceil(len(each) / _MOST_VALUES) | 1].to("cpu", copy=True) for each in flat])
-    return [torch.cat(same) for same in zip(*results, strict=True)]
+@dataclasses.dataclass
+class Sample:
+    """Of one call."""
+
+    values: dict[str, torch.Tensor]
+    """Each output, flattened; a large one is thinned out."""
+    top_classes: torch.Tensor | None
+
+
+def named_tensors(output: Any, path: str = "") -> dict[str, torch.Tensor]:
+    """Each under the Python that reaches it, such as `['logits']`."""
+    if isinstance(output, torch.Tensor):
+        return {path: output}
+    parts = {}
+    if isinstance(output, Mapping):
+        parts = {f"[{key!r}]": value for key, value in output.items()}
+    elif isinstance(output, list | tuple):
+        parts = {f"[{position}]": value for position, value in enumerate(output)}
+    elif dataclasses.is_dataclass(output):
+        parts = {f".{field.name}": getattr(output, field.name) for field in dataclasses.fields(output)}
+    return {name: tensor for step, part in parts.items() for name, tensor in named_tensors(part, path + step).items()}
+
+
+def call_on_copies(run: Callable[..., Any], inputs: list[Any], **options: Any) -> Any:
+    torch.manual_seed(0)
+    with torch.no_grad():
+        return run(*tree_map_only(torch.Tensor, torch.clone, inputs), **options)
+
+
+def sample_of(output: Any) -> Sample:
+    tensors = named_tensors(output)
+    only = tensors.get("")
+    scores = only if only is not None and only.dim() == 2 else tensors.get("['logits']")
+    has_classes = scores is not None and scores.is_floating_point() and scores.dim() > 1 and scores.shape[-1] > 1
+    values = {name: _thinned(tensor.flatten(), _MOST_VALUES) for name, tensor in tensors.items()}
+    return Sample(values, scores.argmax(-1).flatten().cpu() if scores is not None and has_classes else None)
+
+
+def sample_generation(run: Callable[..., Any], inputs: list[Any], original: Sample | None) -> Sample:
+    """The scores of each token. One other token would change all that follow, so it is held to the original's text."""
+    scores: list[torch.Tensor] = []
+    tops: list[torch.Tensor] = []
+
+    def record(_: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
+        scores.append(_thinned(logits.float().log_softmax(-1), _MOST_SCORES).flatten())
+        tops.append(logits.argmax(-1).cpu())
+        if not original or original.top_classes is None:
+            return logits
+        chosen = original.top_classes.view(-1, len(logits))[len(tops) - 1].to(logits.device)
+        return torch.full_like(logits, -math.inf).scatter(1, chosen[:, None], 0)
+
+    call_on_copies(run, inputs, logits_processor=[record])
+    return Sample({"scores": torch.cat(scores)}, torch.cat(tops))
+
+
+def _thinned(values: torch.Tensor, most: int) -> torch.Tensor:
+    return values[..., :: math.ceil(values.shape[-1] / most) | 1].to("cpu", copy=True)
+
+
+def compare(expected: list[Sample], actual: list[Sample]) -> tuple[float, float | None]:
+    """The error, and the share of top classes that are the same."""
+    if [list(each.values) for each in expected] != [list(each.values) for each in actual]:
+        return math.inf, None
+    joined = [
+        [torch.cat([each.values[name] for each in side]) for name in side[0].values] for side in (expected, actual)
+    ]
+    error = output_error(*joined)
+    old, new = ([each.top_classes for each in side if each.top_classes is not None] for side in (expected, actual))
+    return error, float((torch.cat(old) == torch.cat(new)).double().mean()) if old and math.isfinite(error) else None
 
 
 def output_error(expected: list[torch.Tensor], actual: list[torch.Tensor]) -> float:

@@ -1,204 +1,182 @@
 """Chooses what to try next. Each change is tried on top of the best so far, since gains depend on each other."""
 
 import contextlib
+import shutil
+import sys
 import time
-from dataclasses import dataclass
 
-from ..contract import Applied, Apply, AskOptions, Budget, Candidate, Options, Plan, Trace, Traced, TuningResult
+from ..contract import Budget, Candidate, Plan, Recording, TuningResult
 from ..log import Log
 from ..scratch import Scratch, save
-from ..speedup import speedup
-from .turns import TrialFailed, TrialProcess, Turns, take_turns
+from .clock import Clock
+from .measuring import Referee
+from .messages import AskOptions, Option, Options
+from .order import Order
+from .processes import Starter, TrialFailed
+from .setting import ORIGINAL, Setting
 
-ORIGINAL = "original"
-# Two processes of one setting differ by about this much, which the interval of one pair cannot show.
-_SMALLEST_GAIN = 1.03
 _BATCH_FACTORS = (2, 4, 8, 16)
-# A GPU that mostly waits gains from fewer launches, and a busy one from cheaper arithmetic. Compiling is slow.
-_ORDER_WHEN_LAUNCH_BOUND = ("launch", "precision", "layout", "cudnn", "compiler")
-_ORDER_OTHERWISE = ("precision", "layout", "cudnn", "threads", "launch", "compiler")
-_LAUNCH_BOUND_BELOW = 0.7
-# One candidate that hangs must leave time for the others.
-_SHARE_FOR_ONE_TRIAL = 0.5
 _MOST_CONFIRMATIONS = 4
 
 
-@dataclass
-class Setting:
-    changes: tuple[str, ...]
-    result: Candidate
-    slowest_ms: float | None = None
-    """What a limit on p99 is held against where there were too few calls for one."""
-
-    @property
-    def is_sound(self) -> bool:
-        return bool(self.result.outputs_match) and self.result.speedup is not None
-
-    def beats(self, other: "Setting") -> bool:
-        """By more than the noise."""
-        interval = self.result.speedup_interval
-        return self.is_sound and bool(interval and interval[0] > (other.result.speedup or 0) * _SMALLEST_GAIN)
-
-
 class Search:
-    def __init__(self, scratch: Scratch, plan: Plan, gpu_busy_share: float | None, log: Log, deadline: float) -> None:
-        self._scratch, self._plan, self._log, self._deadline = scratch, plan, log, deadline
-        self._is_launch_bound = (gpu_busy_share or 1) < _LAUNCH_BOUND_BELOW
-        self._longest_trial = (deadline - time.monotonic()) * _SHARE_FOR_ONE_TRIAL
-        self._tried: dict[tuple[tuple[str, ...], int], Setting] = {}
+    def __init__(self, scratch: Scratch, plan: Plan, recording: Recording, log: Log, deadline: float) -> None:
+        self._scratch, self._plan, self._recording, self._log = scratch, plan, recording, log
+        self._deadline, self._budget = deadline, plan.budget or Budget()
+        self._tried: dict[str, Setting] = {}
+        self._hopeless: list[Option] = []
         self._not_tried: list[str] = []
-        self._durations: dict[tuple[str, ...], float] = {}
-        self._groups: dict[str, str] = {}
-        self._confirmed: list[Setting] = []
+        self._out_of_time: dict[str, bool] = {}
+        """What there was no time for, and whether it might have won."""
+        self._confirmations = 0
 
     def run(self) -> None:
-        with contextlib.closing(TrialProcess(self._plan, self._log)) as self._original_process:
+        # Elsewhere, a process that has imported torch cannot be forked safely.
+        with contextlib.closing(
+            Starter(self._plan, self._log, ["torch"] if sys.platform == "linux" else [])
+        ) as starter:
+            self._referee = Referee(self._plan, starter, self._deadline)
             try:
+                self._measure_original(starter)
                 self._search()
             except TrialFailed as failure:
-                self._not_tried.append(f"anything further, because of the original: {failure}")
+                if failure.is_late:
+                    self._out_of_time["any change"] = True
+                else:
+                    self._not_tried.append(f"anything further, because of the original: {failure}")
+            finally:
+                self._referee.original.close()
         self._save()
+
+    def _measure_original(self, starter: Starter) -> None:
+        began, environment = time.monotonic(), self._recording.environment
+        options = self._options = self._referee.original.ask(AskOptions(), Options, self._deadline)
+        # They may ask CUDA a question as they are imported, after which a fork cannot use it.
+        if starter.libraries and environment and not environment.gpus:
+            starter.libraries += options.libraries
+        missing = (each for each in options.options if each.missing)
+        self._not_tried += [f"{each.name}, which needs {' and '.join(each.missing)}" for each in missing]
+        self._batch_size = options.batch_size
+        self._original = self._eager = self._new_setting((), options.batch_size)
+        self._clock = Clock(self._deadline, self._deadline - began, time.monotonic() - began, self._original)
+        self._referee.measure_original(self._original)
+        self._tried[ORIGINAL] = self._original
 
     def _search(self) -> None:
-        began, process = time.monotonic(), self._original_process
-        options = process.ask(AskOptions(), Options, self._deadline)
-        self._groups, size = options.groups, options.batch_size
-        original = Candidate(ORIGINAL, size, "The model as it was given.")
-        self._original = self._leader = self._tried[(), size] = Setting((), original)
-        self._describe(original, process.ask(Apply([], size), Applied, self._deadline))
-        take_turns([(process, turns := Turns(size), self._deadline)])
-        turns.describe(original)
-        self._original.slowest_ms = turns.slowest_ms
-        original.speedup, original.speedup_interval = 1.0, (1.0, 1.0)
-        self._durations[()] = time.monotonic() - began
+        order = Order(self._options, self._recording)
+        self._try_each(order.quick)
+        # A change that lost early gets another chance beside later winners.
+        self._try_each([each for each in order.quick if each.group not in {won.group for won in self._eager.changes}])
+        # For latency, larger batches only fill in the chart, unless the user asked for them.
+        sizes_matter = self._plan.tuning.goal == "Throughput" or bool(self._plan.tuning.batch_sizes)
+        if sizes_matter:
+            self._try_batch_sizes(may_win=True)
+        self._try_each(order.slow)
+        self._confirm_best()
+        self._try_each([*order.unlikely, *order.slow], may_win=False)
+        self._confirm_best()
+        if not sizes_matter:
+            self._try_batch_sizes(may_win=False)
 
-        self._combine_changes(size)
-        sizes = self._plan.tuning.batch_sizes or [size * factor for factor in _BATCH_FACTORS]
-        if not options.can_vary_batch:
-            sizes, self._not_tried = [], [*self._not_tried, "other batch sizes: mark the batch dimension with -1"]
-        for other_size in sorted(set(sizes) - {size}):
-            self._try(self._leader.changes, other_size)
-        self._choose_and_confirm()
+    def _try_each(self, options: list[Option], may_win: bool = True) -> None:
+        """Each on top of `_eager`, the best setting without an engine, since engines exclude each other."""
+        for option in options:
+            if option in self._hopeless:
+                continue
+            base = [each for each in self._eager.changes if option.combines_with(each)]
+            alone = (*(each for each in self._options.options if each.name in option.includes), option)
+            setting = self._try((*base, *alone), self._batch_size, may_win)
+            if setting and setting.is_broken and not option.is_lossy:
+                setting = self._try(alone, self._batch_size, may_win)
+            if setting and not setting.is_sound:
+                self._hopeless.append(option)
+            elif setting and option.group != "engine" and setting.beats(self._eager):
+                self._eager = setting
 
-    def _combine_changes(self, batch_size: int) -> None:
-        order = _ORDER_WHEN_LAUNCH_BOUND if self._is_launch_bound else _ORDER_OTHERWISE
-        names = sorted(self._groups, key=lambda name: order.index(self._groups[name]))
-        for name in names:
-            others = [change for change in self._leader.changes if self._groups[change] != self._groups[name]]
-            setting = self._try((*others, name), batch_size)
-            if others and setting and not setting.is_sound:
-                setting = self._try((name,), batch_size)
-            self._lead_if_faster(setting)
-        # A change that lost early gets another chance beside later winners, unless that means compiling again.
-        if any(change.startswith("compile") for change in self._leader.changes):
+    def _try_batch_sizes(self, may_win: bool) -> None:
+        if not self._options.can_vary_batch:
+            self._not_tried.append("other batch sizes: mark the batch dimension with -1")
             return
-        for name in names:
-            if self._groups[name] not in ("compiler", *map(self._groups.get, self._leader.changes)):
-                self._lead_if_faster(self._try((*self._leader.changes, name), batch_size))
+        # An engine would export or compile again for each size, which a chart is not worth.
+        own, changes = self._options.batch_size, ((self._best() if may_win else None) or self._eager).changes
+        for size in sorted(set(self._plan.tuning.batch_sizes or [own * factor for factor in _BATCH_FACTORS]) - {own}):
+            self._try(changes, size, may_win)
+        self._batch_size = (self._best() or self._original).result.batch_size
 
-    def _lead_if_faster(self, setting: Setting | None) -> None:
-        if setting and setting.beats(self._leader):
-            self._leader = setting
+    def _new_setting(self, changes: tuple[Option, ...], batch_size: int) -> Setting:
+        changes = tuple(each for each in self._options.options if each in changes)
+        name = " + ".join(each.name for each in changes) or ORIGINAL
+        name += f" at batch {batch_size}" if batch_size != self._options.batch_size else ""
+        needs_real_inputs = any(each.is_lossy for each in changes) and not self._options.has_real_inputs
+        return Setting(changes, Candidate(name, batch_size), self._scratch.tuned(name), needs_real_inputs)
 
-    def _try(self, changes: tuple[str, ...], batch_size: int) -> Setting | None:
-        changes = tuple(name for name in self._groups if name in changes)
-        if (changes, batch_size) in self._tried:
-            return self._tried[changes, batch_size]
-        name = " + ".join(changes) or ORIGINAL
-        name += f" at batch {batch_size}" if batch_size != self._original.result.batch_size else ""
-        # Enough is kept back to confirm the winner.
-        available = self._deadline - time.monotonic() - 1.5 * self._durations[self._leader.changes]
-        if available < self._durations.get(changes, self._durations[()]):
-            if name not in self._not_tried:
-                self._not_tried.append(name)
+    def _try(self, changes: tuple[Option, ...], batch_size: int, may_win: bool) -> Setting | None:
+        """None when there was no time for it."""
+        setting, best = self._new_setting(changes, batch_size), self._best()
+        name, available, most = setting.result.name, self._clock.available(best), self._clock.most(setting)
+        if name in self._tried or name in self._out_of_time:
+            return self._tried.get(name)
+        if available < self._clock.least(setting):
+            self._out_of_time[name] = may_win
             return None
-        setting = self._tried[changes, batch_size] = Setting(changes, Candidate(name, batch_size))
-        began = time.monotonic()
-        self._measure(setting, began + min(available, self._longest_trial))
-        self._durations[changes] = time.monotonic() - began
-        self._save()
+        rival = best if best and any(each.group == "engine" for each in changes) else self._eager
+        try:
+            self._referee.measure(setting, rival.result.speedup or 1, time.monotonic() + min(available, most))
+            setting.result.verdict = setting.verdict(self._budget)
+        except TrialFailed as failure:
+            is_original = failure.process is self._referee.original
+            if is_original and not failure.is_late:
+                raise
+            if failure.is_late and (is_original or available < most or setting.is_slow):
+                self._out_of_time[name] = may_win
+                self._log.say(f"Tuning: {name}: time ran out.")
+                return None
+            setting.result = Candidate(name, batch_size, str(failure))
+        self._tried[name] = setting
+        # A model file can be large. A slower setting still wins where it alone fits the budget.
+        if not setting.is_sound or (self._original.fits(self._budget) and not setting.beats(self._original)):
+            shutil.rmtree(setting.folder, ignore_errors=True)
+        self._report(setting, name)
         return setting
 
-    def _measure(self, setting: Setting, deadline: float, *, trace: bool = False) -> None:
-        result, goal = setting.result, self._plan.tuning.goal
-        old, new = Turns(self._original.result.batch_size), Turns(result.batch_size)
-        with contextlib.closing(TrialProcess(self._plan, self._log)) as process:
-            try:
-                self._describe(result, process.ask(Apply(list(setting.changes), result.batch_size), Applied, deadline))
-                take_turns([(self._original_process, old, self._deadline), (process, new, deadline)])
-                result.speedup, result.speedup_interval = speedup(old.costs(goal), new.costs(goal))
-                new.describe(result)
-                setting.slowest_ms = new.slowest_ms
-                result.verdict = self._verdict(setting)
-                if trace:
-                    with contextlib.suppress(TrialFailed):
-                        process.ask(Trace(), Traced, deadline)
-            except TrialFailed as failure:
-                if failure.process is self._original_process:
-                    del self._tried[setting.changes, result.batch_size]
-                    raise
-                result.speedup, result.verdict = None, str(failure)
-        gain = f"{result.speedup:.2f}x. " if result.speedup else ""
-        self._log.say(f"Tuning: {result.name}: {gain}{result.verdict}")
-
-    def _describe(self, result: Candidate, applied: Applied) -> None:
-        result.code, result.output_error = applied.code, applied.output_error
-        result.outputs_match = applied.output_error is not None and applied.output_error <= self._plan.tuning.tolerance
-        result.peak_memory_mi_b = applied.peak_memory_mib
-
-    def _verdict(self, setting: Setting) -> str:
-        if not setting.result.outputs_match:
-            return "Changes the outputs."
-        if not self._fits_budget(setting):
-            return "Outside the budget."
-        if setting.beats(self._original):
-            return "Faster."
-        interval = setting.result.speedup_interval
-        return "Slower." if interval and interval[1] * _SMALLEST_GAIN < 1 else "No gain beyond the noise."
-
-    def _fits_budget(self, setting: Setting) -> bool:
-        budget, result = self._plan.budget or Budget(), setting.result
-        in_order = (
-            (budget.min_throughput, result.throughput),
-            (result.latency_p50_ms, budget.max_latency_p50_ms),
-            (result.latency_p99_ms or setting.slowest_ms, budget.max_latency_p99_ms),
-            (result.peak_memory_mi_b, budget.max_memory_mi_b),
-        )
-        return all(lower is None or higher is None or lower <= higher for lower, higher in in_order)
-
-    def _choose(self) -> Setting | None:
+    def _best(self) -> Setting | None:
         """Earlier settings are simpler, so a later one has to win by more than the noise."""
         best = None
         for setting in self._tried.values():
-            if setting.is_sound and self._fits_budget(setting) and (best is None or setting.beats(best)):
+            if setting.is_sound and setting.fits(self._budget) and (best is None or setting.beats(best)):
                 best = setting
         return best
 
-    def _choose_and_confirm(self) -> None:
-        """The best of many measurements is likely a lucky one, so the winner is measured again in a new process."""
-        confirmed = self._confirmed
-        while (best := self._choose()) and best not in confirmed[-1:]:
-            for trace in self._scratch.tuned.glob("*"):
-                trace.unlink()
-            if best is self._original:
+    def _confirm_best(self) -> None:
+        while (best := self._best()) and best is not self._original and not best.is_confirmed:
+            if self._confirmations == _MOST_CONFIRMATIONS:
                 return
-            if (
-                len(confirmed) == _MOST_CONFIRMATIONS
-                or self._deadline - time.monotonic() < self._durations[best.changes]
-            ):
-                self._not_tried.append(f"a second measurement, and a trace, of {best.result.name}")
-                return
-            self._measure(best, self._deadline, trace=True)
-            confirmed.append(best)
+            self._confirmations += 1
+            try:
+                with contextlib.closing(Starter(self._plan, self._log, [])) as starter:
+                    self._referee.confirm(best, starter)
+                best.result.verdict = best.verdict(self._budget)
+            except TrialFailed as failure:
+                if failure.is_late or failure.process is self._referee.original:
+                    return  # Its first figures stand, and the report says that they are not confirmed.
+                best.result = Candidate(best.result.name, best.result.batch_size, f"In a new process: {failure}")
+            self._report(best, f"{best.result.name}, again in a new process")
+
+    def _report(self, setting: Setting, label: str) -> None:
+        speedup = setting.result.speedup
+        self._log.say(f"Tuning: {label}: {f'{speedup:.2f}x. ' if speedup else ''}{setting.result.verdict}")
+        self._save()
 
     def _save(self) -> None:
-        best = self._choose()
+        """After each trial, so that whatever ends the run, the best so far is handed back."""
+        best, late = self._best(), self._out_of_time.items()
         result = TuningResult(
             goal=self._plan.tuning.goal,
             tolerance=self._plan.tuning.tolerance,
             candidates=[setting.result for setting in self._tried.values()],
             best=best.result if best else None,
-            confirmed=best in self._confirmed,
-            not_tried=self._not_tried,
+            confirmed=bool(best and best.is_confirmed),
+            not_tried=self._not_tried + [f"{name}, for lack of time" for name, may_win in late if not may_win],
+            out_of_time=[name for name, may_win in late if may_win],
         )
         save(self._scratch.tuning, result)
