@@ -47,8 +47,8 @@ def manifest(name: str, spec: dict[str, Any]) -> dict[str, Any]:
     return {"apiVersion": "modelprofile.dev/v1alpha1", "kind": "ModelProfile", "metadata": {"name": name}, "spec": spec}
 
 
-def profile(**spec: Any) -> Any:
-    """The report of `modelprofile run`."""
+def profile(output: str | None = None, /, **spec: Any) -> Any:
+    """The report of `modelprofile run`. Its results folder is kept only below `output`."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "profile.yaml").write_text(yaml.safe_dump(manifest("bench", spec)))
         command = [
@@ -58,7 +58,7 @@ def profile(**spec: Any) -> Any:
             "run",
             f"{folder}/profile.yaml",
             "--json",
-            f"--output={folder}",
+            f"--output={output or folder}",
         ]
         done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
@@ -66,9 +66,9 @@ def profile(**spec: Any) -> Any:
     return json.loads(done.stdout)
 
 
-def plain_p50_ms(model: dict[str, Any], code: str = "") -> float:
+def plain_p50_ms(model: dict[str, Any]) -> float:
     """From a plain loop in a new process."""
-    command = [sys.executable, str(WORKLOADS), json.dumps(model), code]
+    command = [sys.executable, str(WORKLOADS), json.dumps(model)]
     return float(subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.split()[-1])
 
 

@@ -40,7 +40,7 @@ def slow_at_first() -> torch.nn.Module:
     return model
 
 
-def plain_loop(settings: dict[str, Any], code: str) -> float:
+def plain_loop(settings: dict[str, Any]) -> float:
     device, training = "cuda" if torch.cuda.is_available() else "cpu", settings.get("mode") == "Training"
     model = globals()[settings["factory"].rpartition(":")[2]](**settings.get("kwargs", {})).to(device).train(training)
     inputs = [
@@ -49,14 +49,12 @@ def plain_loop(settings: dict[str, Any], code: str) -> float:
         else torch.randn(each["shape"], device=device)
         for each in settings["inputs"]
     ]
-    namespace = {"model": model, "inputs": inputs, "run": model}
-    exec(code, namespace)
-    run, optimizer = namespace["run"], torch.optim.SGD(model.parameters(), lr=1e-7, momentum=0.9) if training else None
+    optimizer = torch.optim.SGD(model.parameters(), lr=1e-7, momentum=0.9) if training else None
     torch.set_grad_enabled(training)
 
     def call() -> float:
         began = time.perf_counter()
-        output = run(*inputs)
+        output = model(*inputs)
         if optimizer:
             output.float().square().mean().backward()
             optimizer.step()
@@ -74,4 +72,4 @@ def plain_loop(settings: dict[str, Any], code: str) -> float:
 
 
 if __name__ == "__main__":
-    print(plain_loop(json.loads(sys.argv[1]), sys.argv[2]))
+    print(plain_loop(json.loads(sys.argv[1])))

@@ -31,8 +31,9 @@ def workload_of(model, *inputs, device=CPU, generation=None, **settings):
 
 
 def convolutions():
-    layers = [torch.nn.Conv2d(16, 16, 3, padding=1), torch.nn.BatchNorm2d(16), torch.nn.ReLU()]
-    return torch.nn.Sequential(*layers * 3, torch.nn.AdaptiveAvgPool2d(1), torch.nn.Flatten(), torch.nn.Linear(16, 9))
+    blocks = [(torch.nn.Conv2d(16, 16, 3, padding=1), torch.nn.BatchNorm2d(16), torch.nn.ReLU()) for _ in range(3)]
+    layers = [layer for block in blocks for layer in block]
+    return torch.nn.Sequential(*layers, torch.nn.AdaptiveAvgPool2d(1), torch.nn.Flatten(), torch.nn.Linear(16, 9))
 
 
 def encoder():
