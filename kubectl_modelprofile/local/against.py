@@ -1,7 +1,5 @@
 """`run NEW --against OLD`: times the two in turns, so that whatever else slows the machine slows both."""
 
-import os
-import select
 import statistics
 from contextlib import ExitStack
 from dataclasses import replace
@@ -14,15 +12,12 @@ from modelprofile.api.status import Timing
 from modelprofile.report.summary import summarise
 from modelprofile.storage import Location
 from profiler_runner.judging import as_baseline, why_unusable
-from profiler_runner.recorder.model.turns import TURNS
-from profiler_runner.recorder.scratch import Scratch
+from profiler_runner.recorder.model.turns import TIMED_TURNS
 from profiler_runner.recorder.speedup import speedup
 
 from ..errors import CommandError
 from ..output import note
-from .recording import LocalProfile, Recorder, prepare_recorder
-
-_POLL_SECONDS = 0.2
+from .recording import LocalProfile, PausingRecorder, Recorder, prepare_recorder
 
 
 def record_against(
@@ -41,8 +36,11 @@ def record_against(
         return ours, prepare_recorder(old, output, stack, takes_turns=can_pause)
 
     pairs = [prepare_pair()]
-    if can_pause:
-        medians = _alternate_calls(*pairs[0], old_file, stack)
+    ours, theirs = pairs[0]
+    medians = None
+    if isinstance(ours, PausingRecorder) and isinstance(theirs, PausingRecorder):
+        _alternate_calls(ours, theirs, old_file)
+        medians = theirs.medians, ours.medians
     else:
         pairs += [prepare_pair()] if new.spec.is_repeatable and old.spec.is_repeatable else []
         pairs = _alternate_runs(pairs, old_file)
@@ -56,7 +54,7 @@ def record_against(
     info.baseline = as_baseline(old_file, _old_report(theirs, old_file))
     if new.spec.script and old.spec.script:  # The user has named both, so other arguments are what is being tried.
         info.baseline.timing.workload = timings[-1][1].workload
-    info.slowdown = _over_turns(*timings[0], *medians) if can_pause else _over_runs(timings)
+    info.slowdown = _over_turns(*timings[0], *medians) if medians else _over_runs(timings)
     return ours, theirs
 
 
@@ -82,54 +80,17 @@ def _alternate_runs(pairs: list[tuple[Recorder, Recorder]], old_file: str) -> li
     return pairs
 
 
-class _Player:
-    """A recorder that waits to be given each turn."""
-
-    def __init__(self, recorder: Recorder, stack: ExitStack) -> None:
-        self.recorder, scratch = recorder, Scratch(recorder.request.scratch)
-        self.medians: list[float] = []
-        pipes = []
-        for path in (scratch.turn_begins, scratch.turn_ended):
-            os.mkfifo(path)
-            # For reading and writing, so that opening does not wait for a process that may never come.
-            pipes.append(stack.enter_context(path.open("r+b", buffering=0)))
-        self._begins, self._ended = pipes
-        recorder.start()
-
-    def begin_turn(self) -> None:
-        self._begins.write(b"\n")
-
-    def await_turn(self) -> bool:
-        """False when it has failed instead."""
-        while not select.select([self._ended], [], [], _POLL_SECONDS)[0]:
-            if self.recorder.has_ended:
-                return False
-        self.medians += map(float, self._ended.readline().split())
-        return True
-
-    def take_turn(self) -> bool:
-        self.begin_turn()
-        return self.await_turn()
-
-
-def _alternate_calls(
-    ours: Recorder, theirs: Recorder, old_file: str, stack: ExitStack
-) -> tuple[list[float], list[float]]:
-    """The median of each turn, of the old and of the new."""
+def _alternate_calls(ours: PausingRecorder, theirs: PausingRecorder, old_file: str) -> None:
+    """Leaves them waiting to be traced, which a measurement that has to be repeated does not need."""
     note(f"Timing in turns with {old_file}")
-    old, new = _Player(theirs, stack), _Player(ours, stack)
-    # They load side by side. The first turn is the warm-up.
-    order = [player for number in range(TURNS + 1) for player in ((new, old) if number % 2 else (old, new))]
-    if old.await_turn() and new.await_turn() and all(player.take_turn() for player in order):
-        for player in (old, new):
-            player.begin_turn()
-            player.recorder.wait()
-            if player.recorder.was_interrupted:
-                raise KeyboardInterrupt
-    elif theirs.has_ended:
-        _old_report(theirs, old_file)
-    theirs.stop()
-    return old.medians, new.medians
+    theirs.start()
+    ours.start()
+    # The first turn is the warm-up, and the last saves the benchmark.
+    order = [each for number in range(TIMED_TURNS + 2) for each in ((ours, theirs) if number % 2 else (theirs, ours))]
+    if not (theirs.await_pause() and ours.await_pause() and all(each.take_turn() for each in order)):
+        if theirs.has_ended:
+            _old_report(theirs, old_file)  # It says how that one failed.
+        theirs.stop()
 
 
 def _old_report(recorder: Recorder, file: str) -> Report:

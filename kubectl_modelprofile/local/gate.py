@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from modelprofile.analysis.analyze import analyze
@@ -17,7 +18,7 @@ from profiler_runner.publish import publish
 
 from ..output import note
 from .against import record_against
-from .recording import LocalProfile, Recorder, prepare_recorder
+from .recording import LocalProfile, PausingRecorder, Recorder, prepare_recorder
 
 
 @dataclass
@@ -42,10 +43,14 @@ def measure_and_publish(profile: LocalProfile, output: Location, baseline: Basel
         judgement = _judge(ours)
         if judgement and judgement.may_be_noise and is_repeatable and not ours.was_interrupted:
             note(f"Over budget, so it is measured once more. {judgement.message}")
+            for recorder in filter(None, (ours, theirs)):
+                recorder.stop()
             ours, theirs = _record(profile, output, baseline, stack, is_repeat=True)
             judgement = _judge(ours)
+        other = _traced_report(theirs) if theirs and judgement else None
+        ours.wait()
         note("Analysing")
-        report, folder = publish(ours.request, [ours.output()], lambda folder: _add_other_report(theirs, folder))
+        report, folder = publish(ours.request, [ours.output()], partial(_add_other_report, other) if other else None)
         return Result(report, output / folder, ours.was_interrupted, bool(judgement and judgement.is_slower))
 
 
@@ -70,13 +75,19 @@ def _judge(recorder: Recorder) -> Judgement | None:
     return judge_run(report, recorder.request, report.budget.baseline if report.budget else None)
 
 
-def _add_other_report(recorder: Recorder | None, folder: Path) -> None:
-    """For `compare`. Without its traces and scalars, which TensorBoard would take for a run of the new model."""
-    if not recorder or not recorder.has_ended or recorder.was_interrupted or (report := recorder.report()).failure:
-        return
+def _traced_report(recorder: Recorder) -> Report:
+    report = recorder.report()
+    if isinstance(recorder, PausingRecorder):
+        recorder.take_turn()
+        recorder.stop()
     recorded = recorder.output()
     with suppress(TraceError):  # Its timings are worth keeping all the same.
         analyze(recorded.files(recorded.scratch.traces, "*.json"), report)
+    return report
+
+
+def _add_other_report(report: Report, folder: Path) -> None:
+    """For `compare`. Without its traces and scalars, which TensorBoard would take for a run of the new model."""
     (folder / AGAINST_FOLDER).mkdir()
     (folder / AGAINST_FOLDER / REPORT_FILE).write_text(report.to_json(), encoding="utf-8")
     (folder / AGAINST_FOLDER / PAGE_FILE).write_text(render_page(report), encoding="utf-8")

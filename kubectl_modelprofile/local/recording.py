@@ -2,6 +2,9 @@
 
 import contextlib
 import importlib.util
+import io
+import os
+import select
 import subprocess
 import sys
 import tempfile
@@ -14,11 +17,15 @@ from modelprofile.api.spec import Spec
 from modelprofile.report.folder import local_run_name
 from modelprofile.storage import Location
 from profiler_runner.assembly import start_report
+from profiler_runner.judging import record_judgement
 from profiler_runner.node_output import NodeOutput
 from profiler_runner.prepare import prepare
+from profiler_runner.recorder.scratch import Scratch
 from profiler_runner.watch.summary import watch_processes
 
 from ..errors import CommandError
+
+_POLL_SECONDS = 0.2
 
 
 @dataclass
@@ -78,6 +85,45 @@ class Recorder:
         return start_report(nodes, watch_processes(nodes), self.request)
 
 
+class PausingRecorder(Recorder):
+    """Of a model that waits to be given each turn."""
+
+    def __init__(self, request: Request, stack: contextlib.ExitStack) -> None:
+        super().__init__(request, stack)
+        self.medians: list[float] = []
+        """Of the timed turns."""
+        scratch = Scratch(request.scratch)
+        self._begins, self._ended = map(self._open_pipe, (scratch.turn_begins, scratch.turn_ended))
+
+    def _open_pipe(self, path: Path) -> io.FileIO:
+        os.mkfifo(path)
+        # For reading and writing, so that opening does not wait for a process that may never come.
+        return self._stack.enter_context(io.FileIO(path, "r+"))
+
+    def await_pause(self) -> bool:
+        """False when it has failed instead."""
+        while not select.select([self._ended], [], [], _POLL_SECONDS)[0]:
+            if self.has_ended:
+                return False
+        self.medians += map(float, self._ended.readline().split())
+        return True
+
+    def take_turn(self) -> bool:
+        self._begins.write(b"\n")
+        return self.await_pause()
+
+    def wait(self) -> None:
+        self._begins.close()
+        super().wait()
+
+    def report(self) -> Report:
+        report = super().report()
+        if not self.has_ended:  # It has left no exit, which would count as a crash.
+            report.failure = None
+            record_judgement(report, self.request, self.output())
+        return report
+
+
 def prepare_recorder(profile: LocalProfile, output: Location, stack: contextlib.ExitStack, **more: object) -> Recorder:
     """`more` are further fields of the request."""
     if not profile.spec.script and not importlib.util.find_spec("torch"):
@@ -86,4 +132,4 @@ def prepare_recorder(profile: LocalProfile, output: Location, stack: contextlib.
     here = {"scratch": scratch, "output": output.text, "base": profile.base, "is_local": True, "nodes": 1}
     request = Request.for_spec(profile.spec, profile=profile.name, run=local_run_name(profile.name), **here, **more)
     prepare(request)
-    return Recorder(request, stack)
+    return (PausingRecorder if request.takes_turns else Recorder)(request, stack)

@@ -81,7 +81,7 @@ def test_against_times_two_models_in_turns(tmp_path):
     quick, slow = (write(tmp_path / f"{ms}.yaml", factory("sleeping", seconds=ms / 1000)) for ms in (10, 20))
     errors = modelprofile("run", slow, "--against", quick, "--output", tmp_path / "slower", expect=3).stderr
     assert f"Timed in turns with {quick}" in errors and "second measurement" in errors
-    assert "Throughput" in follow_advice(errors)
+    assert "aten::addmm" in follow_advice(errors) and errors.count("tracing") == 2
     report = report_in(tmp_path / "slower")
     assert report["workers"] and report["budget"]["baseline"]["timing"]["latencyP50Ms"] < 20
     assert "WithinBudget" in modelprofile("run", quick, "--against", slow, cwd=tmp_path).stderr

@@ -17,7 +17,7 @@ from ..scratch import Scratch
 from ..tracing import gpu_busy_seconds, product_seconds, record_traces
 from .calling import make_run
 from .steps import TrainingStep, made_up_loss, make_step, time_concurrently, time_generation, time_phases, waiting
-from .turns import measure_in_turns
+from .turns import Turns
 from .workload import Workload, load_workload
 
 
@@ -52,14 +52,14 @@ def measure_and_trace(scratch: Scratch, plan: Plan, recording: Recording, local_
         first_call_ms = 1000 * time_calls(waiting(step, device), 1).seconds
 
     say(f"The first call took {first_call_ms:.1f} ms; warming up and timing")
-    cpu_wait = CpuWaitClock()
-    if plan.takes_turns:
-        timings, warmup_calls = measure_in_turns(waiting(step, device), *extent(plan), scratch)
+    cpu_wait, turns = CpuWaitClock(), Turns(scratch) if plan.takes_turns else None
+    if turns:
+        timings, warmup_calls = turns.measure(waiting(step, device), *extent(plan))
     elif concurrency > 1:
         warmup_calls, timings = warm_up(waiting(step, device)), time_concurrently(step, device, plan)
     else:
         timings, warmup_calls = measure(waiting(step, device), *extent(plan), among_ranks("benchmark"))
-    if not plan.takes_turns:  # Half of that time was the other model's.
+    if not turns:  # Half of that time was the other model's.
         # Concurrent callers are meant to compete for the cores.
         recording.marks, recording.cpu_wait = timings.marks(), cpu_wait.read() if concurrency == 1 else None
     recording.benchmark = result = timings.describe(workload.inputs.batch_size, warmup_calls)
@@ -70,6 +70,9 @@ def measure_and_trace(scratch: Scratch, plan: Plan, recording: Recording, local_
     if workload.generation:
         result.generation = time_generation(workload, step, result.throughput or 0)
 
+    if turns:
+        scratch.save_recording(recording)
+        turns.wait()
     say(f"p50 is {p50:.3f} ms over {result.calls} calls; tracing")
     resident = ResidentTensors(device)
     profiler = record_traces(step, device, plan.profiler, scratch.traces, recording.worker)
@@ -81,6 +84,8 @@ def measure_and_trace(scratch: Scratch, plan: Plan, recording: Recording, local_
         recording.arithmetic_share = busy_ms / plan.profiler.active / p50
     if local_rank is not None:
         distributed.barrier()  # A rank that left early would break the connections of those still exporting.
+    if turns:
+        turns.wait()
     if not recording.rank:
         add_peaks(environment, device)
 
