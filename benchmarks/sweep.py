@@ -18,7 +18,8 @@ from .scale import SPEC, create, installation, rest
 
 _PROFILES, _CLAIMS = 10_000, 5_000
 _WATCHED_SECONDS = 120
-_PLURALS = "|".join(kind.plural for kind in (*kinds.WATCHED, kinds.REPLICA_SET))
+# Without Services, which the server lists itself now and then.
+_PLURALS = "|".join(kind.plural for kind in (*kinds.WATCHED, kinds.REPLICA_SET) if kind is not kinds.SERVICE)
 
 
 def listed(plane: ControlPlane) -> tuple[float, float]:

@@ -26,7 +26,7 @@ PUBLISH_SECONDS = 900
 """How long analysis and writing may hold the GPU."""
 VERDICT_BYTES = 2048
 MORE_PUBLISH_MEMORY = (
-    "Record fewer steps, or give it more: it gets an eighth of the workload's memory limit, within the request and "
+    "Record fewer steps, or give it more: it gets an eighth of pod.resources.limits.memory, within the request and "
     "the limit in the chart's publish.resources."
 )
 

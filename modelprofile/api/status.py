@@ -193,7 +193,7 @@ class Run(Record):
     retry_at: datetime | None = None
     """When a run that gave its node back is tried again."""
     forbidden: bool | None = None
-    """True when the chart's policy refused the run, which then starts once the policy allows it."""
+    """True when something outside the spec, such as the chart's policy, refused the run. It starts once that ends."""
     pending_since: datetime | None = None
     """When the run last began to wait."""
     headline: str | None = None

@@ -11,7 +11,7 @@ from modelprofile.api.status import Phase, Reason, Status
 
 from .children.volumes import destination
 from .config import Config
-from .decisions.admission import policy_objection
+from .decisions.admission import outside_objection
 from .decisions.baselines import keep_stored_baseline
 from .decisions.cleanup import clean_up
 from .decisions.conditions import Aspect, build_conditions
@@ -89,7 +89,9 @@ def _may_be_accepted_now(observed: Observed, spec: Spec, status: Status, config:
     """A run that was refused before it had a Job has cost nothing, so a new policy or any edit tries it again."""
     if status.reason != Reason.INVALID_SPEC or status.job_name or not status.run:
         return False
-    return not policy_objection(spec, config) if status.run.forbidden else not observed.profile.seen
+    if status.run.forbidden:
+        return not outside_objection(observed.profile, spec, config)
+    return not observed.profile.seen
 
 
 def _invalid(error: ValidationError, stored: Status, now: datetime) -> Status:

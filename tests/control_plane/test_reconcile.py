@@ -170,3 +170,28 @@ def test_a_default_changed_by_an_upgrade_repeats_nothing():
     restamped = reconcile(Observed(profile(stored)), CONFIG, NOW).status.to_dict()
     plan = reconcile(Observed(profile(restamped, generation=2, suspend=True)), CONFIG, NOW)
     assert (plan.actions, plan.status.phase) == ([], "Succeeded")
+
+
+def test_a_verdict_is_read_even_when_its_pod_has_gone_before_its_turn():
+    job, stored = started_job()
+    observed = Observed(profile(stored), [replace(job, deleting=True)], departed_pods=[pod(ended(json.dumps(DONE)))])
+    assert reconcile(observed, CONFIG, NOW).status.phase == "Succeeded"
+
+
+def test_nodes_that_wait_for_the_others_give_their_gpus_back_and_pause():
+    job, stored = started_job(nodes=2)
+    alone = replace(pod(Container()), prepare=Container("running", started=NOW), profile=Container(), scheduled=NOW)
+    observed = Observed(profile(stored, nodes=2), [job], [alone])
+    assert reconcile(observed, CONFIG, NOW + timedelta(minutes=9)).status.job_name == job.name
+    paused = reconcile(observed, CONFIG, NOW + timedelta(minutes=10)).status
+    assert (paused.phase, paused.job_name, paused.run.retry_at) == ("Pending", None, NOW + timedelta(minutes=20))
+    observed = Observed(profile(paused.to_dict(), nodes=2), [job], [alone])
+    for minutes, actions in ((19, [Delete]), (20, [Delete, Create])):
+        plan = reconcile(observed, CONFIG, NOW + timedelta(minutes=minutes))
+        assert [type(action) for action in plan.actions] == actions
+
+
+def test_the_fingerprint_of_a_stored_profile_outlasts_new_fields():
+    volumes = [{"claimName": "data", "mountPath": "/data"}]
+    spec = {"model": MODEL, "volumes": volumes, "pod": {"fsGroup": 5}}
+    assert started_job(**spec, labels={"team": "a"})[1]["run"]["fingerprint"] == "3aefe9cad9"

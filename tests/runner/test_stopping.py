@@ -49,6 +49,11 @@ def test_a_timeout_runs_nothing_either_and_shows_where_the_script_was(tmp_path):
     assert "in stuck" in next(tmp_path.glob("results/*/workload.log")).read_text()
 
 
+def test_a_timeout_under_run_to_end_says_that_the_script_was_waited_for(tmp_path):
+    report = run(tmp_path, script={"command": ["sleep", "60"], "runToEnd": True}, timeoutSeconds=1, expect=1)
+    assert "remove runToEnd" in report["failure"]["message"]
+
+
 @pytest.fixture
 def checkpoints(tmp_path):
     names = ["torch.pt", "model.safetensors", "plain.txt", "replaced.txt", "last.pt", "previous.pt", "old/deep/a.pt"]

@@ -26,7 +26,8 @@ def identity_objection(spec: Spec, config: Config) -> State | None:
     return None
 
 
-def policy_objection(spec: Spec, config: Config) -> State | None:
+def outside_objection(profile: Profile, spec: Spec, config: Config) -> State | None:
+    """One that can end without a change of the spec."""
     classes = {
         "pod.priorityClassName": spec.pod.priority_class_name,
         f"the label {_PRIORITY_LABEL}": (spec.labels or {}).get(_PRIORITY_LABEL),
@@ -34,7 +35,7 @@ def policy_objection(spec: Spec, config: Config) -> State | None:
     for field, name in classes.items():
         if name and not config.policy.allows_priority(name):
             return _forbidden(f"The priority class {name}", field, "priorityClasses")
-    return identity_objection(spec, config)
+    return identity_objection(spec, config) or _lost_arguments(profile)
 
 
 def _forbidden(what: str, field: str, setting: str) -> State:
@@ -62,7 +63,7 @@ def _names(resources: Resources | None, resource: str) -> bool:
     return resources is not None and any(resource in amounts for amounts in resources.to_dict().values())
 
 
-def lost_arguments(profile: Profile) -> State | None:
+def _lost_arguments(profile: Profile) -> State | None:
     if not profile.dropped_nulls:
         return None
     return failed(

@@ -10,7 +10,7 @@ from ..children.rendezvous import build_rendezvous, rendezvous_name
 from ..plan import Create, Patch, Refresh
 from ..records import Job
 from .active_run import ActiveRun
-from .admission import explain_refusal, lost_arguments, objection, policy_objection, unshareable_claim
+from .admission import explain_refusal, objection, outside_objection, unshareable_claim
 from .baselines import run_info
 from .state import State, pending
 from .waiting import NO_POD_YET
@@ -18,14 +18,10 @@ from .waiting import NO_POD_YET
 
 def create_job(active: ActiveRun) -> State:
     observed, spec, status, run = active.observed, active.spec, active.status, active.run
-    if state := policy_objection(spec, active.config):
+    if state := outside_objection(observed.profile, spec, active.config):
         run.forbidden = True
         return state
-    if (
-        state := objection(spec)
-        or lost_arguments(observed.profile)
-        or unshareable_claim(spec, active.output, observed.claims)
-    ):
+    if state := objection(spec) or unshareable_claim(spec, active.output, observed.claims):
         return state
     if spec.suspend:
         run.retry_at = None
