@@ -1356,7 +1356,8 @@ spec:
                     description: When a run that gave its node back is tried again.
                   forbidden:
                     type: boolean
-                    description: True when the chart's policy refused the run, which then starts once the policy allows it.
+                    description: True when something outside the spec, such as the chart's policy, refused the run. It starts
+                      once that ends.
                   pendingSince:
                     format: date-time
                     type: string
