@@ -1,4 +1,4 @@
-# Wave 0: a new model path starts a new run, which must be no slower than the last one that passed.
+# Wave 0: a new model path starts a new run, which must be at most 10% slower than the baseline.
 apiVersion: modelprofile.dev/v1alpha1
 kind: ModelProfile
 metadata:
@@ -15,4 +15,3 @@ spec:
   budget:
     maxLatencyP99Ms: 50
     maxSlowdownPercent: 10
-    baseline: {lastPassing: true}
