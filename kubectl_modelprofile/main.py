@@ -22,9 +22,13 @@ class _Pipe(io.FileIO):
             return len(data)
 
 
-def _outlasting_its_reader(stream: Any) -> io.TextIOWrapper:
+def _outlasting_its_reader(stream: Any) -> Any:
+    if stream is None or stream.isatty():
+        return stream
     pipe = io.BufferedWriter(_Pipe(stream.fileno(), "w", closefd=False))
-    return io.TextIOWrapper(pipe, stream.encoding, stream.errors, line_buffering=stream.line_buffering)
+    return io.TextIOWrapper(
+        pipe, stream.encoding, stream.errors, line_buffering=stream.line_buffering or stream.write_through
+    )
 
 
 def complete_for_kubectl() -> int:

@@ -40,9 +40,9 @@ class StoredRun(Record):
     def was_written_by(self, profile_uid: str) -> bool:
         return bool(self.origin and self.origin.profile_uid == profile_uid and self.is_as_published)
 
-    def may_be_from(self, namespace: str | None) -> bool:
+    def may_be_from(self, namespace: str) -> bool:
         """Profiles of one name in other namespaces may share the output."""
-        return not self.origin or not namespace or self.origin.namespace == namespace
+        return not self.origin or self.origin.namespace == namespace
 
 
 def _folders_of(profile: str, names: Iterable[str]) -> list[str]:
@@ -86,8 +86,10 @@ def _read_run(output: Location, folder: str) -> StoredRun | None:
 
 
 def last_passing(runs: Iterable[StoredRun], namespace: str | None) -> StoredRun | None:
+    """On a cluster, of that namespace; without one, from `modelprofile run`. The two may share an output."""
     for run in runs:
-        if run.may_be_from(namespace) and run.benchmark and not run.failure and (not run.budget or run.budget.passed):
+        is_from_here = run.is_as_published and run.may_be_from(namespace) if namespace else not run.origin
+        if is_from_here and run.benchmark and not run.failure and (not run.budget or run.budget.passed):
             return run
     return None
 

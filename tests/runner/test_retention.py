@@ -1,4 +1,5 @@
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 
@@ -25,17 +26,19 @@ def output(request, tmp_path, monkeypatch):
         yield Location(server.url) / "output"
 
 
-def test_keep_last_removes_only_the_profiles_own_older_runs_and_never_a_baseline(output, tmp_path):
-    def store(day, *, uid="u", name="p", folder=None, **more):
-        origin = uid and Origin(namespace="n", profile_uid=uid, number=day, job=f"p-{day:010}")
-        created = datetime(2027, 1, 1, tzinfo=UTC) + timedelta(days=day)
-        report = Report(name=name, created_at=created, origin=origin, benchmark=benchmark_of(1), **more)
-        (tmp_path / "file").write_text(report.to_json())
-        folder = folder or folder_name(f"p-{day:010}", created)
-        for file in ("report.json", "traces/rank0.json"):
-            (output / folder / file).upload(tmp_path / "file")
-        return folder, report
+def store_run(output, tmp_path, day, *, namespace="n", uid="u", name="p", folder=None, **more):
+    origin = uid and Origin(namespace=namespace, profile_uid=uid, number=day, job=f"p-{day:010}")
+    created = datetime(2027, 1, 1, tzinfo=UTC) + timedelta(days=day)
+    report = Report(name=name, created_at=created, origin=origin, benchmark=benchmark_of(1), **more)
+    (tmp_path / "file").write_text(report.to_json())
+    folder = folder or folder_name(f"p-{day:010}", created)
+    for file in ("report.json", "traces/rank0.json"):
+        (output / folder / file).upload(tmp_path / "file")
+    return folder, report
 
+
+def test_keep_last_removes_only_the_profiles_own_older_runs_and_never_a_baseline(output, tmp_path):
+    store = partial(store_run, output, tmp_path)
     over = BudgetResult(passed=False, reason="BudgetExceeded", message="")
     (in_status, _), (held, _) = store(1), store(2)
     passed = BudgetResult(
