@@ -13,7 +13,7 @@ ENV PATH=/opt/venv/bin:$PATH PYTHONUNBUFFERED=1 PIP_NO_CACHE_DIR=1 PIP_DISABLE_P
 
 FROM venv AS requirements
 COPY pyproject.toml hack/requirements.py /
-RUN python3 /requirements.py /pyproject.toml operator tensorboard > /requirements.txt
+RUN python3 /requirements.py /pyproject.toml azure gcs http operator s3 tensorboard > /requirements.txt
 
 FROM venv AS tools
 # For a mirror of the package index.

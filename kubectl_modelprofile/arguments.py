@@ -32,20 +32,17 @@ def build_parser() -> ArgumentParser:
             _add_connection(command, default=SUPPRESS)
         return command
 
-    run = add("run", "local.run", "profile a script, a manifest or Arena's config.json on this machine", connects=False)
-    run.usage = "%(prog)s [OPTIONS] FILE\n       %(prog)s [OPTIONS] -- COMMAND..."
-    run.add_argument(
-        "file", metavar="FILE", nargs="?", help="a manifest; or, after --, a command such as python train.py"
-    )
+    run = add("run", "local.run", "profile a script, a model or a manifest on this machine", connects=False)
+    _add_workload(run)
+    run.add_argument("--dry-run", action="store_true", help="print the manifest that this stands for, and run nothing")
     run.add_argument(
         "--output", metavar="DIR", help="folder or URL for the run's folder (default: output.path, or ./results)"
     )
-    run.add_argument("--tune", action="store_true", help="try optimisations too, as tuning.enabled does")
     baseline = run.add_mutually_exclusive_group()
     baseline.add_argument(
         "--baseline", metavar="FOLDER", help="an earlier run, for budget.maxSlowdownPercent (10 when unset)"
     )
-    baseline.add_argument("--against", metavar="MANIFEST", help="the same, with a manifest that is timed in turns")
+    baseline.add_argument("--against", metavar="FILE", help="the same, with an older FILE that is timed in turns")
     _add_json(run)
 
     analyze = add(
@@ -75,7 +72,9 @@ def build_parser() -> ArgumentParser:
     compare.add_argument("--html", metavar="FILE", help="also write it as a page")
     _add_storage(compare)
 
-    _add_submit(add("submit", "cluster.submit", "start a profile, from a manifest, an existing Job, or Arena's flags"))
+    _add_submit(
+        add("submit", "cluster.submit", "start a profile on the cluster, as run does here, or of an existing Job")
+    )
     listing = add("list", "cluster.inspect", "list profiles")
     listing.add_argument("-A", "--all-namespaces", action="store_true")
     _add_format(listing)
@@ -124,6 +123,20 @@ def _add_connection(parser: ArgumentParser, default: str | None) -> None:
     parser.add_argument("--kubeconfig", default=default)
 
 
+def _add_workload(command: ArgumentParser) -> None:
+    forms = ("train.py [-- ARGUMENT...]", "-- COMMAND...", "model.pt --input 1x3x224x224", "--hf NAME", "MANIFEST")
+    command.usage = "\n       ".join(f"%(prog)s [OPTIONS] {form}" for form in forms)
+    files = "a script, a saved model, nets.py:build for a function that builds one, a manifest, or Arena's config.json"
+    command.add_argument("file", metavar="FILE", nargs="?", help=files)
+    command.add_argument("--hf", metavar="NAME", help="a Hugging Face model, by its name or its folder")
+    for flag, metavar, purpose in (
+        ("--input", "[NAME=]SHAPE[:DTYPE]", "a model's input, such as 1x128:int64, or a file of real ones; repeatable"),
+        ("--set", "FIELD=VALUE", "any field of the manifest, such as profiler.withStack=true; repeatable"),
+    ):
+        command.add_argument(flag, metavar=metavar, action="append", default=[], help=purpose)
+    command.add_argument("--tune", action="store_true", help="also measure which changes make the model faster")
+
+
 def _add_storage(command: ArgumentParser) -> None:
     where = "where the runs are, once their profile is deleted (default: the claim NAME-results)"
     command.add_argument("--from", dest="storage", metavar="CLAIM[:PATH]|URL", help=where)
@@ -153,7 +166,7 @@ def _completes_profiles(argument: Any) -> None:
 
 
 def _add_submit(submit: ArgumentParser) -> None:
-    submit.add_argument("file", metavar="FILE", nargs="?", help="a manifest; flags change what it says")
+    _add_workload(submit)
     submit.add_argument("-f", "--filename", help="the same, as kubectl spells it")
     submit.add_argument(
         "--from",

@@ -1,5 +1,6 @@
 """Files by path or URL, through fsspec. Errors name the location and never a credential."""
 
+import importlib.util
 import logging
 import os
 import re
@@ -15,6 +16,13 @@ from .api.storage import SECRET_FOLDER, is_url
 _AZURE_HTTPS = re.compile(r"https://([a-z0-9]+)\.blob\.core\.windows\.net/(.*)", re.S)
 _SECRET_VARIABLE = re.compile(r"(AWS|AZURE|GOOGLE)_.*(KEY|KEY_ID|SECRET|TOKEN|STRING|PASSWORD)")
 _PART_BYTES = 16 << 20
+# The library for each kind of URL, and our extra that has it.
+_CLIENTS = {
+    "s3": ("s3fs", "s3"),
+    "gs": ("gcsfs", "gcs"),
+    "az": ("adlfs", "azure"),
+    **dict.fromkeys(("http", "https"), ("aiohttp", "http")),
+}
 
 
 class StorageError(OSError):
@@ -114,8 +122,11 @@ class Location:
         for client in ("gcsfs", "s3fs", "adlfs", "azure", "botocore", "aiobotocore", "fsspec", "asyncio"):
             logging.getLogger(client).setLevel(logging.CRITICAL)
         url, options = _for_fsspec(self.text)
+        protocol = url.partition("://")[0] if self.is_remote else "file"
+        if protocol in _CLIENTS and not importlib.util.find_spec(library := _CLIENTS[protocol][0]):
+            remedy = f"install it beside modelprofile, as the extra [{_CLIENTS[protocol][1]}] does"
+            raise StorageError(f"{self}: this needs {library}; {remedy}")
         try:
-            protocol = url.partition("://")[0] if self.is_remote else "file"
             system = fsspec.filesystem(protocol, use_listings_cache=False, **options)
             yield system, system._strip_protocol(url)
         except Exception as error:

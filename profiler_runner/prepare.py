@@ -36,13 +36,12 @@ _PROBE = bytes(4096)
 
 
 def prepare(request: Request) -> None:
-    output = Location(request.output)
     # A bucket is tried before a model is fetched; a folder is made only once the request is known to be good.
-    if output.is_remote:
-        _prove_bucket_writable(output, request.scratch)
-    plan = _resolve(request)
-    if not output.is_remote:
-        _prove_folder_writable(Path(request.output))
+    if is_remote := is_url(request.output):
+        prove_writable(request)
+    plan = make_plan(request, _resolve_workload(request))
+    if not is_remote:
+        prove_writable(request)
     fetch_stored_baseline(request)
     _install_recorder(request.scratch / RECORDER_PROGRAM)
     if isinstance(plan.workload, contract.Script):
@@ -72,9 +71,9 @@ def _install_sampler(program: Path) -> None:
     shutil.copy(installed.locate(), program / SAMPLER)
 
 
-def _resolve(request: Request) -> contract.Plan:
+def make_plan(request: Request, workload: contract.Model | contract.Script) -> contract.Plan:
     return contract.Plan(
-        workload=_resolve_workload(request),
+        workload=workload,
         profiler=_convert(contract.Profiler, request.profiler),
         benchmark=_convert(contract.Benchmark, request.benchmark),
         tuning=_convert(contract.Tuning, request.tuning),
@@ -130,6 +129,13 @@ def _resolve_script(given: Script, base: Path) -> contract.Script:
     if script.working_dir:  # In a pod it may be part of the user's image, which only the recorder can see.
         script.working_dir = str(base / script.working_dir)
     return script
+
+
+def prove_writable(request: Request) -> None:
+    if is_url(request.output):
+        _prove_bucket_writable(Location(request.output), request.scratch)
+    else:
+        _prove_folder_writable(Path(request.output))
 
 
 def _prove_bucket_writable(output: Location, scratch: Path) -> None:

@@ -10,8 +10,10 @@ from modelprofile.api.kwargs import changed_by_kubernetes
 from modelprofile.api.status import Phase
 from modelprofile.api.workload import Model
 
+from ..assignments import assign
 from ..errors import CommandError, Exit
-from ..manifests import choose_profile, read_objects, validate_spec
+from ..forms import is_manifest_file, manifest_of
+from ..manifests import read_objects, validate_spec
 from ..output import note
 from ..yaml_text import dump
 from .arena_flags import apply_flags
@@ -19,12 +21,14 @@ from .copying.profile import profile_of_workload
 from .following import follow, progress
 from .inspect import show_result
 from .kubectl import Kubectl
+from .local_files import send_along
 
 
 def execute(options: Namespace) -> Exit:
-    manifest = _manifest(options)
+    manifest, code = _objects(options)
     if options.dry_run:
-        print(_as_text(manifest, options.output), end="")
+        both = {"apiVersion": "v1", "kind": "List", "items": [code, manifest]}
+        print(_as_text(both if code else manifest, options.output), end="")
         return Exit.DONE
     if options.loglevel == "debug":
         for line in _as_text(manifest, "yaml").splitlines():
@@ -32,6 +36,11 @@ def execute(options: Namespace) -> Exit:
     # The server makes a name up only for `create`.
     verb = "apply" if manifest["metadata"].get("name") else "create"
     stored = json.loads(Kubectl(options)(verb, "--filename=-", "--output=json", send=manifest))
+    if code:  # After the profile, with which it is to be deleted. The pod waits for it.
+        owner = {"apiVersion": API_VERSION, "kind": KIND} | {key: stored["metadata"][key] for key in ("name", "uid")}
+        code["metadata"]["ownerReferences"] = [owner]
+        # A client-side apply would repeat the code in an annotation, which holds far less.
+        Kubectl(options)("apply", "--server-side", "--filename=-", send=code)
     name, options.namespace = stored["metadata"]["name"], stored["metadata"]["namespace"]
     seen = stored.get("status", {}).get("observedGeneration") == stored["metadata"]["generation"]
     note(f"{name} is unchanged; set spec.runId, or delete it, to run it again" if seen else f"{name} submitted")
@@ -47,17 +56,16 @@ def execute(options: Namespace) -> Exit:
     return Exit.for_reason(status.reason) if status else Exit.DONE
 
 
-def _manifest(options: Namespace) -> dict[str, Any]:
-    file = options.file or options.filename
-    if not options.original and (options.container or options.writable or options.script):
-        raise CommandError("--container, --writable and a command after -- go with --from")
+def _given_manifest(file: str | None, options: Namespace) -> dict[str, Any]:
+    if not options.original and (options.container or options.writable):
+        raise CommandError("--container and --writable go with --from")
     if options.original:
-        if file or options.model_config_file:
-            raise CommandError("give only one of --from, a manifest and --model-config-file")
+        if file or options.model_config_file or options.hf or options.input:
+            raise CommandError("--from takes the workload from the original; give no file, --hf or --input with it")
         manifest = profile_of_workload(options)
-    elif file:
-        objects = read_objects(Path(file))
-        manifest = choose_profile(objects, Path(file))
+    elif file or options.hf or options.script:
+        manifest = manifest_of(file, options)
+        objects = read_objects(Path(file)) if file and is_manifest_file(file) else []
         if others := sorted({str(each["kind"]) for each in objects if "kind" in each} - {KIND}):
             note(f"Only the {KIND} is submitted; create the file's {', '.join(others)} with kubectl apply.")
         if "kind" not in manifest:
@@ -67,20 +75,32 @@ def _manifest(options: Namespace) -> dict[str, Any]:
         if options.gpus is None:
             note("No --gpus was given, so as in Arena this profiles on the CPU.")
     else:
-        raise CommandError("give a manifest, --from KIND/NAME, or --name and --model-config-file")
+        raise CommandError("give what run takes, --from KIND/NAME, or --name and --model-config-file")
+    return manifest
+
+
+def _objects(options: Namespace) -> tuple[dict[str, Any], dict[str, Any] | None]:
+    """The profile, and a ConfigMap if it needs code from this machine."""
+    file = options.file or options.filename
+    manifest = _given_manifest(file, options)
     manifest["metadata"] |= {key: value for key in ("name", "namespace") if (value := getattr(options, key))}
-    if not (manifest["metadata"].get("name") or manifest["metadata"].get("generateName")):
-        raise CommandError("the profile needs a name; give --name")
     try:
         apply_flags(manifest["spec"], options)
     except (AttributeError, TypeError):
         validate_spec(manifest["spec"], file)  # A part of the manifest has the wrong type; this names it.
         raise
-    spec = validate_spec(manifest["spec"], file or options.original or "the flags")
+    assign(manifest, options)
+    if not (manifest["metadata"].get("name") or manifest["metadata"].get("generateName")):
+        raise CommandError("the profile needs a name; give --name")
+    origin, code = file or options.original or "the flags", None
+    spec = validate_spec(manifest["spec"], origin)
+    if (file or options.hf) and not is_manifest_file(file):
+        code = send_along(file, manifest)
+        spec = validate_spec(manifest["spec"], origin)
     if spec.model and spec.model.kwargs and changed_by_kubernetes(spec.model.kwargs):
         spec.model = _with_kwargs_as_text(spec.model)
     # As `run` understands it, since the server refuses a number in quotes.
-    return manifest | {"spec": spec.model_dump(mode="json", exclude_unset=True)}
+    return manifest | {"spec": spec.model_dump(mode="json", exclude_unset=True)}, code
 
 
 def _with_kwargs_as_text(model: Model) -> Model:

@@ -24,6 +24,7 @@ from profiler_runner.recorder.scratch import Scratch
 from profiler_runner.watch.summary import watch_processes
 
 from ..errors import CommandError
+from .progress import Progress
 
 _POLL_SECONDS = 0.2
 
@@ -46,7 +47,11 @@ class Recorder:
 
     def start(self) -> None:
         command = [sys.executable, str(self.request.scratch / RECORDER_PROGRAM)]
-        self._process = subprocess.Popen(command, stdout=sys.stderr, cwd=self.request.base)
+        self._process = subprocess.Popen(command, stdout=subprocess.PIPE, cwd=self.request.base)
+        assert self._process.stdout
+        # Two that take turns would fight over the one line.
+        self._progress = Progress(self._process.stdout, bool(self.request.script), not self.request.takes_turns)
+        self._progress.start()
         self._stack.callback(self.stop)
 
     def wait(self) -> None:
@@ -56,6 +61,7 @@ class Recorder:
             self._process.wait()
         except KeyboardInterrupt:
             self.stop()
+        self._progress.join()
 
     def stop(self) -> None:
         if not self._process or self.has_ended:
@@ -66,6 +72,7 @@ class Recorder:
         while self._process.returncode is None:
             with contextlib.suppress(KeyboardInterrupt):
                 self._process.wait()
+        self._progress.join()
 
     @property
     def has_ended(self) -> bool:

@@ -7,19 +7,23 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from modelprofile.api.base import API_VERSION, KIND
 from modelprofile.api.budget import Budget
 from modelprofile.api.kwargs import changed_by_kubernetes
 from modelprofile.api.pod import is_within
-from modelprofile.api.report import AGAINST_FOLDER, PAGE_FILE
+from modelprofile.api.report import AGAINST_FOLDER, LOG_FILE, PAGE_FILE
 from modelprofile.api.run import RunError
 from modelprofile.api.spec import Spec
 from modelprofile.api.status import BaselineRun
 from modelprofile.api.storage import is_url
 from modelprofile.storage import Location
 
+from ..assignments import assign
 from ..errors import CommandError, Exit
-from ..manifests import choose_profile, read_objects, validate_spec
+from ..forms import is_manifest_file, is_script_file, manifest_of
+from ..manifests import validate_spec
 from ..output import note, print_report
+from ..yaml_text import dump
 from .sources import load_report
 
 _DEFAULT_OUTPUT = "results"
@@ -33,18 +37,19 @@ def execute(options: Namespace) -> Exit:
     from .gate import Against, measure_and_publish
     from .recording import LocalProfile
 
-    def load(file: Path, manifest: dict[str, Any]) -> LocalProfile:
+    def load(file: str | None, manifest: dict[str, Any]) -> LocalProfile:
+        path = Path(file if file and is_manifest_file(file) else "the command line")
         # On a cluster the output must lie in a claim; here any folder will do.
-        spec = validate_spec({key: value for key, value in manifest["spec"].items() if key != "output"}, file)
+        spec = validate_spec({key: value for key, value in manifest["spec"].items() if key != "output"}, path)
         if spec.model and spec.model.kwargs and changed_by_kubernetes(spec.model.kwargs):
             text = json.dumps(spec.model.kwargs).replace("'", "''")
             note(f"kubectl apply would change these kwargs. For that, write them as kwargsJson: '{text}'")
-        return LocalProfile(str(manifest["metadata"].get("name") or file.stem), spec, file.absolute().parent)
+        return LocalProfile(str(manifest["metadata"].get("name") or path.stem), spec, path.absolute().parent)
 
-    file, manifest = _read_manifest(options)
-    if options.tune and isinstance(tuning := manifest["spec"].get("tuning") or {}, dict):
-        manifest["spec"]["tuning"] = tuning | {"enabled": True}
-    profile = load(file, manifest)
+    profile = load(options.file, manifest := _manifest(options.file, options))
+    if options.dry_run:
+        print(dump({"apiVersion": API_VERSION, "kind": KIND} | manifest), end="")
+        return Exit.DONE
     declared_output = manifest["spec"].get("output")
     output = Location(
         options.output or _declared_output(declared_output, profile.spec, profile.base) or _DEFAULT_OUTPUT
@@ -55,8 +60,11 @@ def execute(options: Namespace) -> Exit:
     # Before the run, so that a wrong path does not cost one.
     baseline: BaselineRun | Against | None = _read_baseline(options.baseline) if options.baseline else None
     if options.against:
-        other = Path(options.against)
-        baseline = Against(options.against, load(other, choose_profile(read_objects(other), other)))
+        # A manifest says all of its own; another form gets the same inputs, arguments and settings as the new one.
+        theirs = Namespace(**vars(options) | {"hf": None, "tune": False})
+        if is_manifest_file(options.against):
+            theirs.script = theirs.input = theirs.set = []
+        baseline = Against(options.against, load(options.against, _manifest(options.against, theirs)))
     if profile.spec.nodes > 1:
         note(f"This machine is one node, so it runs one of the {profile.spec.nodes}.")
     try:
@@ -72,6 +80,7 @@ def execute(options: Namespace) -> Exit:
     if result.was_interrupted:
         return Exit.INTERRUPTED
     if report.failure:
+        note(f"Log: {result.folder / LOG_FILE}")
         return Exit.for_reason(report.failure.reason)
     if not (budget := report.budget):
         return Exit.DONE
@@ -86,15 +95,12 @@ def execute(options: Namespace) -> Exit:
     return Exit.DONE if budget.passed else Exit.for_reason(budget.reason)
 
 
-def _read_manifest(options: Namespace) -> tuple[Path, dict[str, Any]]:
-    """For a bare command, the manifest that it stands for, as if that lay in the current folder."""
-    if bool(options.file) == bool(options.script):
-        raise CommandError("give either a manifest, or -- and the command that starts a script")
-    if options.file:
-        return Path(options.file), choose_profile(read_objects(Path(options.file)), Path(options.file))
-    programs = (word for word in options.script if word.endswith((".py", ".sh")))
-    name = Path(next(programs, options.script[0])).stem or "script"
-    return Path("the command"), {"metadata": {"name": name}, "spec": {"script": {"command": options.script}}}
+def _manifest(file: str | None, options: Namespace) -> dict[str, Any]:
+    if file and is_script_file(file) and not Path(file).is_file():
+        raise CommandError(f"cannot read {file}: there is no such file")
+    manifest = manifest_of(file, options)
+    assign(manifest, options)
+    return manifest
 
 
 def _limit_slowdown(spec: Spec, has_baseline: bool) -> None:

@@ -7,6 +7,10 @@ import sys
 import threading
 from pathlib import Path
 
+PROGRESS = "[modelprofile] "
+"""Starts a line that `modelprofile run` shows until the next one."""
+NOTICE = "modelprofile: "
+"""Starts one that stays."""
 _MOST_BYTES = 64 << 20
 _KINETO_CHATTER = re.compile(rb"^((STAGE|USDT):\d{4}-|.*\[W.*Memory block of unknown size).*(\n|\Z)", re.MULTILINE)
 

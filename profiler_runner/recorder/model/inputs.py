@@ -14,7 +14,8 @@ BATCH = -1
 
 
 class Inputs:
-    def __init__(self, arguments: list[Argument], batch_size: int | None, device: torch.device) -> None:
+    def __init__(self, arguments: list[Argument], batch_size: int | None, device: torch.device | None) -> None:
+        """Without a device, real tensors stay where they are."""
         self.arguments, self._device = arguments, device
         shapes = [_shapes(argument.value) for argument in arguments]
         self._is_marked = any(BATCH in shape for each in shapes for shape in each)
@@ -74,7 +75,7 @@ class Inputs:
         has_samples = not self._is_marked and not self._is_list and leaf.shape[:1] == (self._given_size,)
         if has_samples and (first_sample or size != len(leaf)):
             leaf = leaf[torch.arange(first_sample, first_sample + size) % len(leaf)]
-        return leaf.detach().to(self._device, copy=True)
+        return leaf.detach().to(device=self._device, copy=True)
 
 
 def _tensors(value: Any) -> list[Any]:
@@ -99,7 +100,7 @@ def _is_mask(described: Input) -> bool:
     return described.dtype == "bool" or "mask" in (described.name or "").lower()
 
 
-def _random(described: Input, shape: list[int], device: torch.device) -> torch.Tensor:
+def _random(described: Input, shape: list[int], device: torch.device | None) -> torch.Tensor:
     dtype: torch.dtype = getattr(torch, _dtype(described))
     is_float, low, high = dtype.is_floating_point or dtype.is_complex, described.min, described.max
     if low is not None and high is not None:

@@ -1,5 +1,6 @@
 """The stages of measuring a model."""
 
+from collections.abc import Callable
 from contextlib import nullcontext
 
 import torch
@@ -11,6 +12,7 @@ from ..benchmark import extent, measure, time_calls, warm_up
 from ..contract import Plan, Recording
 from ..cpu_wait import CpuWaitClock
 from ..device import choose_device, describe_device, peak_memory_mib, reset_peak_memory, synchronise, why_no_gpu
+from ..log import NOTICE, PROGRESS
 from ..memory import ResidentTensors
 from ..peaks import add_peaks
 from ..scratch import Scratch
@@ -27,15 +29,26 @@ def measure_and_trace(scratch: Scratch, plan: Plan, recording: Recording, local_
     def say(progress: str) -> None:
         scratch.save_recording(recording)
         if not local_rank:
-            print(progress)
+            print(f"{PROGRESS}{progress}")
 
     device = choose_device(plan, local_rank or 0)
-    if plan.gpus and device.type == "cpu":
-        say(f"No GPU is available here ({why_no_gpu()}), so this profile is of the CPU.")
+    if plan.gpus and device.type == "cpu" and not local_rank:
+        print(f"{NOTICE}No GPU is available here ({why_no_gpu()}), so this profile is of the CPU.")
     environment = describe_device(recording, device, plan, "Calls")
     say(f"Loading {plan.model.path or plan.model.factory or plan.model.hugging_face} on {environment.device}")
-    workload = load_workload(plan, device)
-    concurrency = plan.benchmark.concurrency
+    measure_workload(scratch, plan, recording, load_workload(plan, device), say, local_rank)
+
+
+def measure_workload(
+    scratch: Scratch,
+    plan: Plan,
+    recording: Recording,
+    workload: Workload,
+    say: Callable[[str], None],
+    local_rank: int | None = None,
+) -> None:
+    device, concurrency = workload.device, plan.benchmark.concurrency
+    environment = recording.environment or describe_device(recording, device, plan, "Calls")
     environment.workload = workload.describe() + (f", {concurrency} at once" if concurrency > 1 else "")
 
     with workload.blaming_inputs():

@@ -10,7 +10,7 @@ from pathlib import Path
 from ..contract import Exit, Failure, Plan, Reason, Recording
 from ..kind import Kind
 from ..launch import Launch, for_each_gpu, for_each_node, join_paths, own_launch, workload_environment
-from ..log import Log
+from ..log import PROGRESS, Log
 from ..processes import is_running
 from ..scratch import PROGRAM, Scratch
 from .hangs import find_hang
@@ -65,7 +65,7 @@ class ScriptKind(Kind):
             return Exit(1, failure=Failure(Reason.HUNG, hang)) if hang else None
         self._first_done_at = self._first_done_at or time.monotonic()
         if _all_done(recordings) or time.monotonic() > self._first_done_at + _PATIENCE_WITH_RANKS:
-            self._log.say("Recorded; stopping the script")
+            self._log.say(f"{PROGRESS}Recorded; stopping the script")
             return Exit(0)
         return None
 

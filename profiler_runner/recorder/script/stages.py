@@ -13,6 +13,7 @@ import torch
 from ..agreement import among_ranks
 from ..benchmark import extent, rounds, watching_seconds
 from ..contract import Phase, StepSource
+from ..log import PROGRESS
 from ..memory import ResidentTensors
 from .moments import is_capturing_graph
 from .observer import Observer
@@ -49,7 +50,7 @@ class Stages:
             self._run = _Run(self._tracker, self._observer, f"{source}/{self._starts[source]}", patience)
             self._tracker.on_cancel(self._cancel)
             if self._tracker.recording.rank == 0:
-                print(f"modelprofile: watching the steps of {counted}", file=sys.stderr)
+                print(f"{PROGRESS}Watching the steps of {counted}", file=sys.stderr)
 
     def call_began(self) -> None:
         with self._lock:

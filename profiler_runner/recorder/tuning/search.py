@@ -6,7 +6,7 @@ import sys
 import time
 
 from ..contract import Budget, Candidate, Plan, Recording, TuningResult
-from ..log import Log
+from ..log import PROGRESS, Log
 from ..scratch import Scratch, save
 from .clock import Clock
 from .measuring import Referee
@@ -119,6 +119,7 @@ class Search:
         if available < self._clock.least(setting):
             self._out_of_time[name] = may_win
             return None
+        self._log.say(f"{PROGRESS}Tuning: trying {name}")
         rival = best if best and any(each.group == "engine" for each in changes) else self._eager
         try:
             self._referee.measure(setting, rival.result.speedup or 1, time.monotonic() + min(available, most))
@@ -129,7 +130,7 @@ class Search:
                 raise
             if failure.is_late and (is_original or available < most or setting.is_slow):
                 self._out_of_time[name] = may_win
-                self._log.say(f"Tuning: {name}: time ran out.")
+                self._log.say(f"{PROGRESS}Tuning: {name}: time ran out.")
                 return None
             setting.result = Candidate(name, batch_size, str(failure))
         self._tried[name] = setting
@@ -164,7 +165,7 @@ class Search:
 
     def _report(self, setting: Setting, label: str) -> None:
         speedup = setting.result.speedup
-        self._log.say(f"Tuning: {label}: {f'{speedup:.2f}x. ' if speedup else ''}{setting.result.verdict}")
+        self._log.say(f"{PROGRESS}Tuning: {label}: {f'{speedup:.2f}x. ' if speedup else ''}{setting.result.verdict}")
         self._save()
 
     def _save(self) -> None:

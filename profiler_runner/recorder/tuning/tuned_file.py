@@ -1,6 +1,5 @@
 """Writes tuned.py. This very file is imported and measured, so what we hand back is what works."""
 
-import copy
 import textwrap
 from collections.abc import Mapping
 from typing import Any
@@ -8,17 +7,12 @@ from typing import Any
 import torch
 
 from ..contract import Environment
+from ..model.copies import own_copy
 from ..model.workload import Workload
 from .candidates.change import COMPILER, Change
 from .copying import Copies
 from .fixed_shapes import as_module_of_tensors, checked_tensors, describe_inputs
 from .outputs import named_tensors
-
-
-def own_copy(model: Any) -> Any:
-    """It shares the weights' memory until a change converts them, and the caller's model stays as it is."""
-    weights = {id(each): torch.nn.Parameter(each.data, each.requires_grad) for each in model.parameters()}
-    return copy.deepcopy(model, weights)
 
 
 def _block(opening: str, *lines: str) -> str:

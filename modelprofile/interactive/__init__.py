@@ -1,0 +1,1 @@
+"""What `import modelprofile` offers to a program or a notebook."""
