@@ -32,8 +32,9 @@ def as_kubectl_reads(text):
 def test_values_are_read_and_written_as_kubectl_reads_them(tmp_path):
     (file := tmp_path / "p.yaml").write_text(TYPED)
     spec = json.loads(submitted(file).stdout)["spec"]
-    assert spec["model"]["kwargs"]["base"]["eps"] == 1e-5
-    assert spec == as_kubectl_reads(TYPED) == as_kubectl_reads(submitted(file, "yaml").stdout)
+    assert spec == as_kubectl_reads(submitted(file, "yaml").stdout)
+    spec["model"]["kwargs"] = json.loads(spec["model"].pop("kwargsJson"))  # As text, since the server would sort them.
+    assert spec["model"]["kwargs"]["base"]["eps"] == 1e-5 and spec == as_kubectl_reads(TYPED)
 
 
 def test_a_key_that_is_set_twice_is_named(tmp_path):
