@@ -12,6 +12,7 @@ from modelprofile.api.run import MORE_PUBLISH_MEMORY, PUBLISH_SECONDS, Request
 from modelprofile.api.status import Reason
 from modelprofile.report.folder import write_report
 from modelprofile.report.gpu_samples import write_gpu_samples
+from modelprofile.report.page_log import read_log_end
 from modelprofile.report.trace_files import compress, write_trace_files
 
 from .failures import find_failure
@@ -63,6 +64,7 @@ def fill_folder(folder: Path, report: Report, nodes: list[NodeOutput], *, is_loc
         report.budget = None
     for output in nodes:
         _copy_extras(folder, output, is_first=output is nodes[0])
+    report.log_end = read_log_end(folder / LOG_FILE) if report.failure else None
     if report.hardware and (gpus := report.hardware.gpus):
         for gpu in gpus:
             names = {each.worker for output in nodes if output.node == gpu.node for each in output.recordings}

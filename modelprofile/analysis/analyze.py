@@ -15,6 +15,7 @@ from .findings import diagnose
 from .findings.notes import PEAKS_TOO_LOW, left_out
 from .jobs import choose_ranks_to_show, find_bystanders, sort_into_jobs
 from .roofline.choice import KnownPeaks
+from .tracks import limit_events
 from .worker import Examined
 
 MOST_RANKS_IN_DETAIL = 16
@@ -44,6 +45,7 @@ def analyze(files: Iterable[Path], report: Report, export: Export | None = None)
         for each in job:
             each.worker.collectives = tabulate_collectives(each.collectives, transfers) if each.has_tables else []
     report.workers = [each.worker for each in examined]
+    limit_events(report.workers)
     steps = [step.elapsed_us / 1000 for worker in report.workers for step in worker.steps]
     if report.benchmark and report.benchmark.concurrency == 1 and report.benchmark.latency_ms.p50 and steps:
         report.benchmark.profiler_overhead = median(steps) / report.benchmark.latency_ms.p50 - 1

@@ -23,6 +23,7 @@ from .roofline.totals import summarise_roofline
 from .rows import as_rows, microseconds
 from .self_times import SelfTimes
 from .symptoms import Symptoms, find_symptoms
+from .tracks import find_tracks
 
 _TIMELINE_SLICES = 1000
 _TABLES = (
@@ -33,6 +34,7 @@ _TABLES = (
     "kernels",
     "memory",
     "timeline",
+    "tracks",
     "idle_stretches",
     "collectives",
 )
@@ -92,7 +94,7 @@ def examine(
     worker.collectives = tabulate_collectives(collectives, {})
     _add_operators(worker, linked, own, calls, in_detail)
     if in_detail:
-        worker.timeline = _timeline(linked, activity)
+        worker.timeline, worker.tracks = _timeline(linked, activity), find_tracks(linked, activity)
         worker.idle_stretches = [] if missing else longest_idle_stretches(linked, activity)
     symptoms = find_symptoms(linked, activity, worker.memory, missing, find_savings(linked, own, calls))
     return Examined(worker, symptoms, collectives, [source.path for source in trace.sources])

@@ -33,6 +33,7 @@ Confidence = Literal["High", "Medium", "Low"]
 Bound = Literal["Compute", "Memory", "Latency"]
 PhaseName = Literal["Prefill", "Decode", "Mixed"]
 StepSource = Literal["ProfilerStep", "Optimizer", "vLLM", "SGLang"]
+TrackKind = Literal["GPU", "Idle", "Thread"]
 PART_LABELS = {
     "compute_us": "Compute",
     "copies_us": "Copies",
@@ -241,6 +242,18 @@ class Lane(Record):
     """For each of equal slices of the worker's traced time."""
 
 
+class Track(Record):
+    """The longest events of a GPU or a thread, or the longest idle stretches."""
+
+    name: str
+    kind: TrackKind
+    count: int
+    """Of all its events, kept or not."""
+    names: list[str]
+    events: list[tuple[int, float, float, int]]
+    """Name, start, duration and the operator that launched it or -1, the longest first. Names are places in `names`."""
+
+
 class Worker(Record):
     name: str
     rank: int
@@ -276,6 +289,7 @@ class Worker(Record):
     devices: list[Device]
     memory: list[Memory]
     timeline: list[Lane]
+    tracks: list[Track] = Field(default_factory=list)
 
     @property
     def is_complete(self) -> bool:
@@ -418,6 +432,8 @@ class Report(Record):
     created_at: datetime
     origin: Origin | None = None
     failure: Failure | None = None
+    log_end: str | None = None
+    """The last lines of workload.log, when the run failed."""
     budget: BudgetResult | None = None
     environment: Environment | None = None
     benchmark: BenchmarkResult | None = None

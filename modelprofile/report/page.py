@@ -1,87 +1,61 @@
 """report.html: one file that needs no network."""
 
+import base64
+import gzip
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import asdict
 from importlib.resources import files
-from typing import Any
 
-from pydantic.alias_generators import to_camel
+from ..analysis.tracks import longest_events
+from ..api.report import Report, Worker
+from .page_view import build_view
 
-from ..analysis.findings.run import name_stall
-from ..api.report import PART_LABELS, Report, Worker
-from .coverage import (
-    describe_batch_size,
-    describe_contents,
-    describe_coverage,
-    fullest_memory,
-    memory_account,
-    time_account,
+_SHARED_SCRIPTS = ("dom", "format", "drawing", "plot", "bars")
+_REPORT_SCRIPTS = (
+    *("address", "tables", "verdict", "tuning", "run", "flames", "hardware"),
+    *("ranks", "worker", "timeline", "operators", "roofline", "memory", "main"),
 )
-from .spread import MOST_RANKS_LISTED, find_spreads, mean_step
-from .summary import describe_steps
-from .tuning import tuning_verdict
-from .verdict import HEALTHY, bottleneck, describe_roofline, diagnosis
-
-_SCRIPTS = (
-    "dom.js",
-    "charts.js",
-    "tables.js",
-    "roofline.js",
-    "ranks.js",
-    "tuning.js",
-    "hardware.js",
-    "run.js",
-    "main.js",
-)
+_MOST_WORKERS_BYTES = 1_200_000
+_FEWER_ROWS = (400, 100, 25)
+_EVENTS_FOR_A_ROW = 5
+_LONG_TABLES = ("operators", "operators_by_shape", "modules", "source_lines", "kernels", "collectives")
 
 
 def render_page(report: Report) -> str:
-    shown = report.model_copy(update={"workers": report.shown_workers})
-    steps = report.watched_steps
-    view = {
-        "healthy": bottleneck(report) == HEALTHY,
-        "rooflines": [describe_roofline(worker, report) for worker in shown.workers],
-        "ranks": _all_ranks(report) if len(report.workers) > MOST_RANKS_LISTED else None,
-        "diagnosis": diagnosis(report),
-        "tuning": tuning_verdict(report),
-        "verdict": "Healthy" if bottleneck(report) == HEALTHY else bottleneck(report),
-        "stepSource": describe_steps(report),
-        "seen": " ".join(filter(None, (describe_contents(report), describe_coverage(report)))),
-        "batchSize": describe_batch_size(report),
-        "run": {"time": time_account(steps), "stalls": list(map(name_stall, steps.stalls))} if steps else None,
-        "peaks": [_peak(worker, report) for worker in shown.workers],
-        "device": report.device,
-        "parts": {to_camel(name): label for name, label in PART_LABELS.items()},
+    data = {
+        "view": build_view(report),
+        "report": report.model_copy(update={"workers": []}).to_dict(),
+        "packedWorkers": _pack_to_fit(report.shown_workers),
     }
-    return fill_page(f'{{"view":{json.dumps(view)},"report":{shown.to_json()}}}', _SCRIPTS)
+    return fill_page(json.dumps(data), _REPORT_SCRIPTS)
 
 
 def fill_page(data: str, scripts: Sequence[str]) -> str:
-    """`data` is the JSON that the scripts show."""
+    """`data` is the JSON that the scripts show. They share one scope, and only the last of them draws."""
     assets = files(__package__) / "assets"
     slots = {
         "style": (assets / "page.css").read_text("utf-8"),
         # With no "<" in it, no name from a trace can end the script element.
         "data": data.replace("<", "\\u003c"),
-        "library": (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
-        "script": "\n".join((assets / script).read_text("utf-8") for script in scripts),
+        "script": "\n".join((assets / f"{name}.js").read_text("utf-8") for name in (*_SHARED_SCRIPTS, *scripts)),
     }
     return re.sub(r"/\*(\w+)\*/", lambda slot: slots[slot[1]], (assets / "page.html").read_text("utf-8"))
 
 
-def _peak(worker: Worker, report: Report) -> dict[str, Any] | None:
-    if not (memory := fullest_memory(worker)) or not memory.at_peak:
-        return None
-    largest = [each.to_dict() for each in memory.at_peak.largest]
-    return {"device": memory.device, "parts": memory_account(memory, report), "largest": largest}
+def _pack_to_fit(workers: list[Worker]) -> str:
+    """Tables lose their cheapest rows, and tracks their shortest events, if the page would be too large."""
+    for most_rows in (None, *_FEWER_ROWS):
+        text = "[" + ",".join(_shortened(worker, most_rows) for worker in workers) + "]"
+        packed = base64.b64encode(gzip.compress(text.encode(), compresslevel=4, mtime=0)).decode()
+        if len(packed) <= _MOST_WORKERS_BYTES:
+            break
+    return packed
 
 
-def _all_ranks(report: Report) -> dict[str, Any]:
-    spreads, means = find_spreads(report.workers), list(map(mean_step, report.workers))
-    return {
-        "numbers": [worker.rank for worker in report.workers],
-        "times": {spread.name: [round(mean.get(spread.name, 0), 1) for mean in means] for spread in spreads},
-        "spreads": list(map(asdict, spreads)),
-    }
+def _shortened(worker: Worker, most_rows: int | None) -> str:
+    if most_rows is None:
+        return worker.to_json()
+    tables = {table: getattr(worker, table)[:most_rows] for table in _LONG_TABLES}
+    tables["tracks"] = [longest_events(track, _EVENTS_FOR_A_ROW * most_rows) for track in worker.tracks]
+    return json.dumps(worker.model_copy(update=tables).to_dict() | {"mostRows": most_rows})

@@ -22,4 +22,4 @@ def render_comparison_page(result: Comparison | Ranking) -> str:
             for name in trend_figures(trend)
         ]
         data["trend"] = trend.to_dict() | {"charts": charts}
-    return fill_page(json.dumps(data), ("dom.js", "charts.js", "comparison.js"))
+    return fill_page(json.dumps(data), ["comparison"])

@@ -1,17 +1,17 @@
+// What NVML saw of each GPU.
+
 const gpuName = (gpu) => `node ${gpu.node} GPU ${gpu.index}`;
 
 function samplesChart(gpus, field, title) {
-  const traces = gpus.map((gpu) => ({
-    name: gpuName(gpu), mode: "lines", x: gpu.samples.map((sample) => sample.time - gpu.samples[0].time),
-    y: gpu.samples.map((sample) => sample[field] ?? null),
-    text: gpu.samples.map((sample) => sample.step === undefined ? "" : `${sample.phase.toLowerCase()} step ${sample.step}`),
+  const since = (gpu, sample) => sample.time - gpu.samples[0].time;
+  const series = gpus.map((gpu, index) => ({
+    name: gpuName(gpu), colour: PALETTE[index % PALETTE.length], line: true,
+    points: gpu.samples.map((sample) => ({ sample, x: since(gpu, sample), y: sample[field] })),
+    tip: ({ sample, x, y }) => [gpuName(gpu), `${title}: ${figure(y)}`, `after ${seconds(x)}`,
+      sample.step !== undefined && `${sample.phase.toLowerCase()} step ${sample.step}`],
   }));
-  const timed = traces[0].x.filter((_, index) => gpus[0].samples[index].phase === "Benchmark");
-  const band = { type: "rect", x0: timed[0], x1: timed.at(-1), yref: "paper", y0: 0, y1: 1, layer: "below" };
-  return chart(190, traces, {
-    shapes: timed.length ? [{ ...band, fillcolor: "#e6eef8", line: { width: 0 } }] : [],
-    xaxis: axis("s"), yaxis: axis(title, { rangemode: "tozero" }),
-  });
+  const timed = gpus[0].samples.filter((sample) => sample.phase === "Benchmark").map((sample) => since(gpus[0], sample));
+  return plot({ height: 180, x: { title: "seconds" }, y: { title, zero: true }, series, band: timed.length && [timed[0], timed.at(-1)] });
 }
 
 function hardwareSection(gpus) {
@@ -24,13 +24,11 @@ function hardwareSection(gpus) {
     "From NVML; the means and the shaded band are the untraced benchmark. An empty cell was not available.",
     sortableTable(means, {
       name: ["GPU"], utilisationPercent: ["Utilisation", share], powerWatts: ["Watts", figure], energyJoules: ["Joules", figure],
-      smClockMhz: ["MHz", figure], peakMemoryMiB: ["Peak MiB", figure], throttledShare: ["Throttled", percent], held: ["By"],
+      smClockMhz: ["Clock, MHz", figure], peakMemoryMiB: ["Peak memory", mebibytes], throttledShare: ["Throttled", percent], held: ["Throttled by"],
     }),
     processes.length && sortableTable(processes, {
-      name: ["Process"], owner: ["Owner"], smPercent: ["SM", share], memoryPercent: ["Memory", share],
-      encoderPercent: ["Encoder", share], decoderPercent: ["Decoder", share], memoryMiB: ["MiB", figure],
+      name: ["Process"], owner: ["Owner"], smPercent: ["Compute busy", share], memoryPercent: ["Memory busy", share],
+      encoderPercent: ["Encoder", share], decoderPercent: ["Decoder", share], memoryMiB: ["Memory held", mebibytes],
     }),
-    ...Object.entries(charts)
-      .filter(([field]) => gpus[0].samples.some((sample) => sample[field] !== undefined))
-      .map(([field, title]) => samplesChart(gpus, field, title)));
+    Object.entries(charts).map(([field, title]) => samplesChart(gpus, field, title)));
 }

@@ -1,89 +1,70 @@
-const ROWS_AT_FIRST = 15;
-const COLUMNS = {
-  name: ["Name"], shapes: ["Inputs"], calls: ["Calls", figure],
-  selfGpuUs: ["Self GPU", duration], gpuUs: ["GPU", duration], selfCpuUs: ["Self CPU", duration],
-  totalGpuUs: ["Total GPU", duration], totalCpuUs: ["Total CPU", duration], tflops: ["TFLOP/s", figure],
-  gbPerSecond: ["GB/s", figure], bound: ["Bound", String], roofShare: ["Of roof", percent],
-  tensorCores: ["Tensor Cores", (used) => (used ? "yes" : "no")],
-};
-const COLLECTIVE_COLUMNS = {
-  name: ["Collective"], bytes: ["MB", (bytes) => figure(bytes / 1e6)], groupSize: ["Ranks", figure], calls: ["Calls", figure],
-  timeUs: ["Time", duration], waitUs: ["Waiting", duration], transferUs: ["Transfer", duration],
-  busGbPerSecond: ["Bus GB/s", figure],
-};
-const IDLE_COLUMNS = {
-  cause: ["Cause"], durationUs: ["Length", duration], startUs: ["At", duration], step: ["Step", String],
-  host: ["The host was in"], function: ["Function"], after: ["After"],
-};
-const TABLES = {
-  operators: ["Operators", COLUMNS], operatorsByShape: ["By shape", COLUMNS], modules: ["By module", COLUMNS],
-  sourceLines: ["By source", COLUMNS], kernels: ["Kernels", COLUMNS], collectives: ["Collectives", COLLECTIVE_COLUMNS],
-  idleStretches: ["Idle stretches", IDLE_COLUMNS],
-};
+// A table that sorts.
 
-// `columns` maps a row's key to its heading and, for a figure, its format. `onChoose` makes names buttons.
-function sortableTable(rows, columns, query = "", onChoose = null) {
+const ROWS_AT_FIRST = 15;
+
+// `columns` maps a row's key to its heading and, for a figure, its format. The options are:
+//   sort, onSort      the key to sort by, after a minus for the largest first
+//   name, rowClass    what a row's first cell holds, and its class
+//   details           what choosing a row opens beneath it
+//   opened, onOpen    the idOf the row that is open
+function sortableTable(rows, columns, options = {}) {
   const keys = Object.keys(columns).filter((key) => rows.some((row) => row[key] !== undefined));
   const isText = (key) => !columns[key][1];
-  const matching = rows.filter((row) => keys.some((key) => isText(key) && row[key]?.toLowerCase().includes(query)));
-  const node = el("div", { class: "scroll" });
-  let sortedBy, direction, shown = ROWS_AT_FIRST;
+  let { sort, opened } = options, shown = ROWS_AT_FIRST;
 
+  function sorted() {
+    const key = sort?.replace("-", ""), direction = sort?.startsWith("-") ? -1 : 1;
+    if (!keys.includes(key)) return rows;
+    const order = (a, b) => (typeof a === "string" ? a.localeCompare(b, "en", { numeric: true }) : [a].flat()[0] - [b].flat()[0]);
+    const known = rows.filter((row) => row[key] !== undefined).sort((a, b) => direction * order(a[key], b[key]));
+    return [...known, ...rows.filter((row) => row[key] === undefined)];
+  }
   function sortBy(key) {
-    direction = sortedBy === key ? -direction : isText(key) ? 1 : -1;
-    sortedBy = key;
-    matching.sort((a, b) =>
-      direction * (isText(key) || key === "bound" ? (a[key] ?? "").localeCompare(b[key] ?? "") : (a[key] ?? -1) - (b[key] ?? -1)));
+    const [first, second] = isText(key) ? [key, `-${key}`] : [`-${key}`, key];
+    sort = sort === first ? second : first;
+    options.onSort?.(sort);
     draw();
   }
-  const heading = (key) => el(
-    "th",
-    { class: isText(key) ? "text" : "", "aria-sort": key !== sortedBy ? "none" : direction > 0 ? "ascending" : "descending" },
-    el("button", { onclick: () => sortBy(key) }, columns[key][0]));
-  const text = (row, key) => el("span", {}, row[key], key === "name" && row.label && el("i", {}, " (label)"));
-  const cell = (row, key) => isText(key)
-    ? el("td", { class: "text", title: row[key] ?? "" },
-      onChoose && key === "name" ? el("button", { class: "link", onclick: () => onChoose(row) }, text(row, key)) : text(row, key))
-    : el("td", {}, row[key] !== undefined && columns[key][1](row[key]));
+
+  const detailsRow = (row) => el("tr", { class: "open" }, el("td", { class: "opened", colspan: keys.length }, options.details(row)));
+  function opener(row) {
+    const button = link(shorten(row[keys[0]]), () => {
+      opened = opened === idOf(row) ? null : idOf(row);
+      body.querySelector(":scope > .open")?.remove();
+      body.querySelector("[aria-expanded=true]")?.setAttribute("aria-expanded", false);
+      button.ariaExpanded = Boolean(opened);
+      if (opened) button.closest("tr").after(detailsRow(row));
+      options.onOpen?.(opened);
+    });
+    button.ariaExpanded = opened === idOf(row);
+    return [button, row.label && el("i", {}, " (label)")];
+  }
+  function cell(row, key) {
+    if (!isText(key)) return el("td", {}, row[key] !== undefined && columns[key][1](row[key]));
+    const own = key === keys[0] && (options.details ? opener : options.name);
+    return el("td", { class: "text" }, own ? own(row) : expandable(row[key] ?? ""));
+  }
+
+  // Only the body is drawn again, so that a heading keeps the focus.
+  const headings = keys.map((key) => el("th", { class: isText(key) ? "text" : "" }, el("button", { onclick: () => sortBy(key) }, columns[key][0])));
+  const body = el("tbody", {});
+  const more = el("button", { onclick: () => { shown *= 8; draw(); } }, `Show more of ${figure(rows.length)}`);
   function draw() {
-    const body = matching.slice(0, shown).map((row) => el("tr", {}, keys.map((key) => cell(row, key))));
-    const more = el("button", { onclick: () => { shown *= 8; draw(); } }, `Show more of ${figure(matching.length)}`);
-    node.replaceChildren(
-      el("table", {}, el("thead", {}, el("tr", {}, keys.map(heading))), el("tbody", {}, body)),
-      el("p", { class: "note" }, matching.length > shown && more, !matching.length && "Nothing matches."));
+    keys.forEach((key, index) => (headings[index].ariaSort = sort === key ? "ascending" : sort === `-${key}` ? "descending" : "none"));
+    const isOpen = (row) => options.details && idOf(row) === opened;
+    const listed = sorted().filter((row, index) => index < shown || isOpen(row) || options.rowClass?.(row));
+    body.replaceChildren(...listed.flatMap((row) => [
+      el("tr", { class: options.rowClass?.(row) || "" }, keys.map((key) => cell(row, key))), ...(isOpen(row) ? [detailsRow(row)] : [])]));
+    more.hidden = listed.length === rows.length;
   }
   draw();
-  return node;
+  return el("div", {}, el("div", { class: "scroll" }, el("table", {}, el("thead", {}, el("tr", {}, headings)), body)), note(more));
 }
 
-function operatorDetails(worker, operator) {
-  const shapes = worker.operatorsByShape.filter((row) => row.name === operator.name).map(({ name, ...row }) => row);
-  const portions = Object.entries({ kernels: "Kernel", modules: "Module", sources: "Source" })
-    .filter(([key]) => operator[key])
-    .map(([key, heading]) => sortableTable(operator[key], { name: [heading], timeUs: ["Time", duration] }));
-  const work = operator.bytes && `${figure(operator.flops / 1e9)} GFLOP and ${figure(operator.bytes / 1e6)} MB.`;
-  return el("div", { class: "details" }, el("h2", {}, operator.name), work && el("p", { class: "note" }, work),
-    shapes.length && sortableTable(shapes, COLUMNS), portions,
-    !shapes.length && !portions.length && el("p", { class: "note" }, "The report has no more on it."));
-}
+const idOf = (row) => [row.name, row.shapes].filter(Boolean).join(" ");
 
-function costTables(worker) {
-  const available = Object.keys(TABLES).filter((key) => worker[key].length);
-  const body = el("div", {});
-  const search = el("input", { type: "search", placeholder: "Search", "aria-label": "Search", oninput: () => show() });
-  const tabs = available.map((key) => el("button", { role: "tab", onclick: () => show(key) }, TABLES[key][0]));
-  let current = available[0];
-  function show(key = current) {
-    current = key;
-    tabs.forEach((tab, index) => tab.setAttribute("aria-selected", available[index] === key));
-    const details = el("div", {});
-    const choose = (operator) => {
-      details.replaceChildren(operatorDetails(worker, operator));
-      details.scrollIntoView({ block: "nearest" });
-    };
-    const columns = TABLES[key]?.[1] ?? COLUMNS;
-    body.replaceChildren(sortableTable(worker[key] ?? [], columns, search.value.toLowerCase(), key === "operators" && choose), details);
-  }
-  show();
-  return [el("div", { class: "controls", role: "tablist" }, tabs, search), body];
+function shareTable(parts, heading, format) {
+  const total = sum(Object.values(parts));
+  const rows = Object.entries(parts).map(([name, value]) => ({ name, value, share: total ? value / total : undefined }));
+  return sortableTable(rows, { name: ["Part"], value: [heading, format], share: ["Share", percent] });
 }

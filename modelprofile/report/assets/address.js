@@ -1,0 +1,15 @@
+// What the reader has chosen is kept after the # of the address, so that Back, a reload and a link all show it again.
+
+const choices = () => new URLSearchParams(location.hash.slice(1));
+const chosen = (name) => choices().get(name);
+
+// An empty value removes its choice.
+function choose(changes) {
+  const all = choices(), address = new URL(location);
+  for (const [name, value] of Object.entries(changes)) {
+    if (value) all.set(name, value);
+    else all.delete(name);
+  }
+  address.hash = all;
+  history.replaceState(null, "", address);
+}
