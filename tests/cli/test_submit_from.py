@@ -65,7 +65,7 @@ def test_each_kind_gives_the_same_profile_with_its_claims_read_only(copy, origin
 @pytest.mark.parametrize("name", ["ckpt", "/checkpoints/"])
 def test_a_claim_is_writable_only_when_asked_for(copy, name):
     spec, notes = copy(job(), flags=["--writable", name])
-    assert spec["volumes"][0]["readOnly"] is False and notes == ""
+    assert spec["volumes"][0]["readOnly"] is False and "ckpt" not in notes and "runs as user 1000" in notes
 
 
 def test_whatever_is_left_behind_is_named(copy):

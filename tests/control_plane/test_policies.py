@@ -123,6 +123,7 @@ def test_what_real_jobs_set_reaches_the_pod_and_the_users_containers_stay_restri
         {"secretName": "token", "mountPath": "/token"},
         {"emptyDir": {"name": "code"}, "mountPath": "/code"},
         {"emptyDir": {"name": "code"}, "mountPath": "/git"},
+        {"emptyDir": {}, "mountPath": "/opt/venv"},
         {"emptyDir": {"medium": "Memory", "sizeLimit": "1Gi"}, "mountPath": "/dev/shm"},
     ]
     settings = {
@@ -150,6 +151,7 @@ def test_what_real_jobs_set_reaches_the_pod_and_the_users_containers_stay_restri
         assert own["securityContext"] == by_name["profile"]["securityContext"] and "envFrom" not in own
         assert own["volumeMounts"] == [each for each in mounts.values() if each["name"] != "scratch"]
         assert {"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"} in own["env"]
+    assert "/opt/venv" in mounts and "/opt/venv" not in str(by_name["prepare"]["volumeMounts"])
     assert by_name["fetch"]["command"] == ["echo", "$$(HOME)"]
 
 

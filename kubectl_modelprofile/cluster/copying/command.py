@@ -7,6 +7,11 @@ from .fields import Body
 from .original import Original
 
 _ALONE = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": "29500", "RANK": "0", "NODE_RANK": "0", "WORLD_SIZE": "1"}
+_ON_SEVERAL_NODES = {
+    *_ALONE,
+    *(f"PET_{name}" for name in ("MASTER_ADDR", "MASTER_PORT", "NODE_RANK", "NNODES")),
+    "JOB_COMPLETION_INDEX",
+}
 _RENDEZVOUS = re.compile(rf"(PET_)?({'|'.join(_ALONE)}|NNODES|RDZV_\w+)")
 _REFERENCE = r"\$\$|\$\((?P<variable>[-._A-Za-z0-9]+)\)"
 
@@ -46,7 +51,7 @@ def expand(words: list[str], env: list[Body], original: Original, *, has_env_fro
     """
     known = {each["name"]: each.get("value") or "" for each in env if "valueFrom" not in each}
     known = {name: value for name, value in known.items() if "$" not in value}
-    later = {each["name"] for each in env} | ({*_ALONE, "JOB_COMPLETION_INDEX"} if original.nodes > 1 else set())
+    later = {each["name"] for each in env} | (_ON_SEVERAL_NODES if original.nodes > 1 else set())
     pattern = re.compile(_REFERENCE + (f"|(?P<host>{_first_host(original)})" if original.nodes > 1 else ""))
 
     def pieces(word: str) -> list[tuple[str, bool]]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from modelprofile.api.base import API_VERSION, KIND
 from modelprofile.api.children import PREPARE, PROFILE, PUBLISH
 from modelprofile.api.pod import MOST_INIT_CONTAINERS
+from modelprofile.api.restricted import DEFAULT_USER
 
 from ...errors import CommandError
 from ...output import note
@@ -85,6 +86,10 @@ def _spec(original: Original, options: Namespace) -> Body:
         pod=settings | _identity(pod.part("securityContext"), main.part("securityContext")) | for_pod,
         **for_all,
     )
+    if "runAsUser" not in spec.get("pod", {}):
+        original.left_out.append(f"the image's own user and home folder: the copy runs as user {DEFAULT_USER}")
+    if "serviceAccountName" in settings and pod.peek("automountServiceAccountToken") is not False:
+        original.left_out.append("the service account's API token, which no run gets")
     _ignore_plumbing(main)
     pod.ignore("restartPolicy", "terminationGracePeriodSeconds", "serviceAccount", "priority", "preemptionPolicy")
     pod.ignore("enableServiceLinks", "overhead", dnsPolicy="ClusterFirst", automountServiceAccountToken=False)

@@ -4,7 +4,7 @@ import json
 
 from modelprofile.api.children import PREPARE, PROFILE, PUBLISH, digest, dns_label
 from modelprofile.api.metadata import QUEUE_LABEL
-from modelprofile.api.pod import RESERVED_ROOT
+from modelprofile.api.pod import RESERVED_ROOT, Volume, is_within
 from modelprofile.api.restricted import DEFAULT_USER, NO_GPUS, NO_MESH_ANNOTATIONS, NO_MESH_LABELS, restricted_container
 from modelprofile.api.run import REQUEST_VARIABLE, Request, RunInfo
 from modelprofile.api.spec import Spec
@@ -25,6 +25,7 @@ from .volumes import Destination, PodVolumes, claim_label, destination
 _NO_QUEUE_YET = "modelprofile-not-released"
 _STAGE_TMP = f"{RESERVED_ROOT}/tmp"
 _GRACE_SECONDS = 10
+_OUR_PROGRAM = ("/opt/modelprofile", "/opt/venv", "/usr/bin", "/usr/lib", "/usr/local/bin", "/usr/local/lib")
 
 
 def job_name(profile: Profile, run: Run) -> str:
@@ -98,7 +99,11 @@ def _pod(observed: Observed, spec: Spec, output: Destination, name: str, info: R
     if network:
         request.first_node_address = f"{name}-0.{network['subdomain']}"
     access = volumes.results_access(output, spec.storage, writable=True)
-    reading = [volumes.mount(volume, writable=False) for volume in spec.volumes or () if volume is not output.volume]
+    reading = [
+        volumes.mount(volume, writable=False)
+        for volume in spec.volumes or ()
+        if volume is not output.volume and not _hides_our_program(volume)
+    ]
     working = [volumes.mount(volume, writable=volume.is_writable) for volume in spec.volumes or ()]
 
     def stage(stage_name: str, size: Body, mounts: list[Body]) -> Body:
@@ -135,6 +140,12 @@ def _pod(observed: Observed, spec: Spec, output: Destination, name: str, info: R
         priorityClassName=pod.priority_class_name,
         runtimeClassName=pod.runtime_class_name,
     )
+
+
+def _hides_our_program(volume: Volume) -> bool:
+    """In prepare, which would then fail, or run the workload's files with the storage Secret."""
+    path = volume.mount_path
+    return any(is_within(folder, path) or is_within(path, folder) for folder in _OUR_PROGRAM)
 
 
 def _fs_group(spec: Spec, output_is_ours: bool) -> int | None:
