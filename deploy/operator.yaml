@@ -321,6 +321,39 @@ spec:
                 required:
                 - command
                 type: object
+              target:
+                description: Running pods of this namespace to trace. They need the label modelprofile.dev/traceable from
+                  their creation.
+                properties:
+                  selector:
+                    maxProperties: 16
+                    minProperties: 1
+                    type: object
+                    description: Trace every running pod that has all these labels.
+                    additionalProperties:
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                      type: string
+                  pod:
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                    description: Trace this pod.
+                  container:
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                    description: Trace only this container; all when absent.
+                  seconds:
+                    default: 2
+                    description: How long to trace. It is shortened where the trace would grow too large for a pod.
+                    maximum: 60
+                    minimum: 0.1
+                    type: number
+                type: object
+                x-kubernetes-validations:
+                - message: set exactly one of selector, pod
+                  rule: '[has(self.selector), has(self.pod)].filter(present, present).size() == 1'
               image:
                 default: ''
                 description: An image with python3 and torch to run the model in; the installation's runner image when empty.
@@ -335,7 +368,7 @@ spec:
                 description: When to pull the image.
               gpus:
                 default: 1
-                description: GPUs on each node; 0 profiles on the CPU.
+                description: GPUs on each node; 0 profiles on the CPU. A run with a target asks for none, whatever this says.
                 maximum: 64
                 minimum: 0
                 type: integer
@@ -1032,8 +1065,12 @@ spec:
                   Absent keeps every run.
             type: object
             x-kubernetes-validations:
-            - message: set exactly one of model, script
-              rule: '[has(self.model), has(self.script)].filter(present, present).size() == 1'
+            - message: set exactly one of model, script, target
+              rule: '[has(self.model), has(self.script), has(self.target)].filter(present, present).size() == 1'
+            - message: a target is traced by one pod, so remove nodes
+              rule: '!has(self.target) || self.nodes == 1'
+            - message: profiler.withStack would hold up a target's Python threads, so remove it
+              rule: '!has(self.target) || !self.profiler.withStack'
             - message: timeZone needs schedule
               rule: '!has(self.timeZone) || has(self.schedule)'
             - message: tuning needs a model, on one node
@@ -1216,6 +1253,9 @@ spec:
                     maxLength: 253
                     type: string
                     description: What the model ran on.
+                  traced:
+                    type: boolean
+                    description: True for a target, whose latency is that of traced steps. Tracing slows them.
                   latencyP99Ms:
                     maximum: 1000000000000000.0
                     minimum: 0
@@ -1534,6 +1574,9 @@ spec:
                           maxLength: 253
                           type: string
                           description: What the model ran on.
+                        traced:
+                          type: boolean
+                          description: True for a target, whose latency is that of traced steps. Tracing slows them.
                         latencyP99Ms:
                           maximum: 1000000000000000.0
                           minimum: 0
@@ -1723,6 +1766,9 @@ spec:
                         maxLength: 253
                         type: string
                         description: What the model ran on.
+                      traced:
+                        type: boolean
+                        description: True for a target, whose latency is that of traced steps. Tracing slows them.
                       latencyP99Ms:
                         maximum: 1000000000000000.0
                         minimum: 0
@@ -1906,6 +1952,9 @@ spec:
                         maxLength: 253
                         type: string
                         description: What the model ran on.
+                      traced:
+                        type: boolean
+                        description: True for a target, whose latency is that of traced steps. Tracing slows them.
                       latencyP99Ms:
                         maximum: 1000000000000000.0
                         minimum: 0
@@ -2151,7 +2200,7 @@ spec:
             - name: MODELPROFILE_RUNNER_IMAGE
               value: "modelprofile-runner"
             - name: MODELPROFILE_CONFIG
-              value: "{\"imagePullPolicy\":\"IfNotPresent\",\"imagePullSecrets\":[],\"namespaces\":[],\"policy\":{\"allowRoot\":false,\"expose\":[\"PortForward\",\"ClusterIP\"],\"priorityClasses\":[\"*\"],\"serviceAccounts\":[]},\"publishResources\":{\"limits\":{\"cpu\":\"4\",\"memory\":\"4Gi\"},\"requests\":{\"cpu\":\"50m\",\"memory\":\"256Mi\"}},\"resultsClaim\":{\"accessMode\":\"ReadWriteOnce\",\"size\":\"5Gi\",\"storageClassName\":\"\"},\"stuckPodSeconds\":120,\"tensorboardResources\":{\"limits\":{\"cpu\":\"2\",\"memory\":\"2Gi\"},\"requests\":{\"cpu\":\"50m\",\"memory\":\"512Mi\"}}}"
+              value: "{\"allowTargets\":false,\"imagePullPolicy\":\"IfNotPresent\",\"imagePullSecrets\":[],\"namespaces\":[],\"policy\":{\"allowRoot\":false,\"expose\":[\"PortForward\",\"ClusterIP\"],\"priorityClasses\":[\"*\"],\"serviceAccounts\":[]},\"publishResources\":{\"limits\":{\"cpu\":\"4\",\"memory\":\"4Gi\"},\"requests\":{\"cpu\":\"50m\",\"memory\":\"256Mi\"}},\"resultsClaim\":{\"accessMode\":\"ReadWriteOnce\",\"size\":\"5Gi\",\"storageClassName\":\"\"},\"stuckPodSeconds\":120,\"tensorboardResources\":{\"limits\":{\"cpu\":\"2\",\"memory\":\"2Gi\"},\"requests\":{\"cpu\":\"50m\",\"memory\":\"512Mi\"}}}"
             - name: USER
               value: modelprofile
           ports:

@@ -50,6 +50,7 @@ class Exit(Record):
     interrupted: bool
     failure: Failure | None
     shortfall: str | None
+    traced_only: bool
     notes: list[str]
 
 

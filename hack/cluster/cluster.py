@@ -82,6 +82,7 @@ class Cluster:
             "image": images.TOOLS,
             "runnerImage": images.RUNNER,
             "policy": {"expose": ["PortForward", "ClusterIP", "NodePort"]},
+            "targets": {"enabled": True},
         }
         system.helm("upgrade", "--install", "--wait", "modelprofile", str(CHART), values=ours | values)
         system("rollout", "status", "deployment/modelprofile")

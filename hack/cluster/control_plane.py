@@ -64,6 +64,8 @@ class ControlPlane:
             token_auth_file=self.state / "tokens.csv",
             authorization_mode="RBAC",
             enable_admission_plugins="OwnerReferencesPermissionEnforcement",
+            feature_gates="MutatingAdmissionPolicy=true",
+            runtime_config="admissionregistration.k8s.io/v1beta1=true",
             service_cluster_ip_range=SERVICE_NETWORK,
             service_account_issuer="https://kubernetes.default.svc",
             service_account_key_file=self.key,

@@ -18,6 +18,12 @@ policy:
   # TensorBoard has no login. NodePort and LoadBalancer open it to the world outside the cluster.
   expose: [PortForward, ClusterIP]
 
+# Tracing pods that are already running (docs/live.md). It lets the operator set one annotation on pods that opted in.
+targets:
+  enabled: false
+  # Both the request and the limit of the sidecar that such a pod gets.
+  sidecar: {cpu: 100m, memory: 64Mi}
+
 # The claim that is made for a profile without spec.output.
 resultsClaim:
   size: 5Gi

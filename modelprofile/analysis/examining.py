@@ -45,6 +45,7 @@ class Examiner:
     known: frozenset[Fingerprint] = frozenset()
     in_detail: bool = True
     cpus: int = 1
+    begins_mid_step: bool = False
 
     def __call__(self, files: dict[Path, str]) -> Outcome:
         """`files` gives each the name for its worker."""
@@ -68,6 +69,7 @@ class Examiner:
 
     def _examine(self, name: str, cycles: Sequence[Trace]) -> Examined:
         trace = join_cycles(cycles)
+        trace.begins_mid_step = self.begins_mid_step
         try:
             linked = LinkedTrace(trace)
             examined = examine(name, linked, self.peaks, self.untraced_step_us, self.in_detail)

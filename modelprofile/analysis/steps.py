@@ -107,4 +107,5 @@ def _optimizer_steps(trace: Trace) -> Spans:
         marks = marks[np.append(passes[1:] > passes[:-1], True)]
     cycles = np.array([source.start for source in trace.sources])
     begun = cycles[np.maximum(np.searchsorted(cycles, marks.start, side="right") - 1, 0)]
-    return Spans(marks.name, marks.track, np.maximum(begun, np.append(0, marks.end[:-1])), marks.end)
+    steps = Spans(marks.name, marks.track, np.maximum(begun, np.append(0, marks.end[:-1])), marks.end)
+    return steps[np.arange(int(trace.begins_mid_step), len(steps))]

@@ -13,6 +13,7 @@ from .peaks import GivenPeaks
 from .report import Origin
 from .spec import Spec
 from .status import BaselineRun, Reason, Summary
+from .target import Target
 from .text import shorten
 from .workload import Benchmark, Model, Profiler, Script, Tuning
 
@@ -54,6 +55,7 @@ class Request(Record):
     """Unique to the run, and part of its folder's name."""
     model: Model | None = None
     script: Script | None = None
+    target: Target | None = None
     profiler: Profiler
     benchmark: Benchmark
     tuning: Tuning

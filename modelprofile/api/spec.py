@@ -1,9 +1,9 @@
 """What a user asks for."""
 
 from pathlib import PurePosixPath
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from .base import Rule, Settings, exactly_one_of, needs
 from .budget import Budget
@@ -12,6 +12,7 @@ from .peaks import GivenPeaks
 from .pod import PATH_STEP, ObjectName, Pod, PullPolicy, Volume, is_within
 from .schedule import Schedule, TimeZone
 from .storage import URL_PATTERN, Storage, is_url
+from .target import Target
 from .workload import Benchmark, Model, Profiler, Script, Tuning
 
 Expose = Literal["PortForward", "ClusterIP", "NodePort", "LoadBalancer"]
@@ -45,7 +46,17 @@ class Spec(Settings):
     """What to profile, where, and where the results go."""
 
     rules = (
-        exactly_one_of("model", "script"),
+        exactly_one_of("model", "script", "target"),
+        Rule(
+            "a target is traced by one pod, so remove nodes",
+            "!has(self.target) || self.nodes == 1",
+            lambda self: self.target is None or self.nodes == 1,
+        ),
+        Rule(
+            "profiler.withStack would hold up a target's Python threads, so remove it",
+            "!has(self.target) || !self.profiler.withStack",
+            lambda self: self.target is None or not self.profiler.with_stack,
+        ),
         needs("time_zone", "schedule"),
         Rule(
             "tuning needs a model, on one node",
@@ -74,12 +85,13 @@ class Spec(Settings):
 
     model: Model | None = None
     script: Script | None = None
+    target: Target | None = None
     image: Annotated[str, Field(max_length=1024)] = ""
     """An image with python3 and torch to run the model in; the installation's runner image when empty."""
     image_pull_policy: PullPolicy | None = None
     """When to pull the image."""
     gpus: int = Field(1, ge=0, le=64)
-    """GPUs on each node; 0 profiles on the CPU."""
+    """GPUs on each node; 0 profiles on the CPU. A run with a target asks for none, whatever this says."""
     nodes: int = Field(1, ge=1, le=256)
     """Pods to run, each with that many GPUs. Several need ReadWriteMany claims or object storage."""
     gpu_resource: Annotated[str, Field(max_length=317, pattern=r"^[a-z0-9.-]+/[A-Za-z0-9._-]+$")] = "nvidia.com/gpu"
@@ -116,6 +128,12 @@ class Spec(Settings):
     keep_last: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
     """Each run removes this profile's older results folders beyond this many, but never its baseline. Absent keeps
     every run."""
+
+    @model_validator(mode="after")
+    def _target_has_its_own_gpus(self) -> Self:
+        if self.target:  # The CRD's default cannot depend on another field.
+            self.gpus = 0
+        return self
 
     @property
     def is_repeatable(self) -> bool:

@@ -42,6 +42,9 @@ class Reason(StrEnum):
     OOM_KILLED = "OOMKilled"
     TIMED_OUT = "TimedOut"
     HUNG = "Hung"
+    TARGET_NOT_FOUND = "TargetNotFound"
+    TARGET_NOT_TRACEABLE = "TargetNotTraceable"
+    TARGET_UNREACHABLE = "TargetUnreachable"
     JOB_DELETED = "JobDeleted"
     PUBLISH_FAILED = "PublishFailed"
     BUDGET_EXCEEDED = "BudgetExceeded"
@@ -103,6 +106,8 @@ class Summary(Timing):
 
     device: Name | None = None
     """What the model ran on."""
+    traced: bool | None = None
+    """True for a target, whose latency is that of traced steps. Tracing slows them."""
     latency_p99_ms: Amount | None = None
     """99th percentile of one call's time, from 100 calls."""
     handover_us: Annotated[list[Amount], Field(max_length=2)] | None = None

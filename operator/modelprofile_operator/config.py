@@ -41,6 +41,7 @@ class Config(Settings):
     namespaces: list[str] = Field(default_factory=list)
     """All when empty."""
     policy: Policy = Field(default_factory=Policy)
+    allow_targets: bool = False
     results_claim: ResultsClaim = Field(default_factory=ResultsClaim)
     publish_resources: Resources
     tensorboard_resources: Resources

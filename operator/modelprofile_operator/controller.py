@@ -1,6 +1,7 @@
 """Takes profiles from the queue, asks reconcile what to do, and does it."""
 
 import logging
+import secrets
 import time
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -11,10 +12,11 @@ from . import kinds
 from .cluster.client import Client
 from .cluster.events import EventPoster
 from .cluster.store import Store
+from .cluster.targets import find_targets
 from .cluster.writer import Outdated, Refused, Writer
 from .config import Config
 from .metrics import Metrics
-from .plan import Patch, Refresh, Refusals
+from .plan import FindTargets, Patch, Refresh, Refusals
 from .queue import WorkQueue
 from .reconcile import reconcile
 
@@ -25,7 +27,7 @@ _LONGEST_BACKOFF = 30.0
 
 class Controller:
     def __init__(self, client: Client, config: Config) -> None:
-        self._config = config
+        self._client, self._config = client, config
         self.queue = WorkQueue(self._is_unseen)
         self.store = Store(self.queue.add)
         self.events = EventPoster(client)
@@ -63,12 +65,15 @@ class Controller:
 
     async def _settle(self, uid: str, refusals: Refusals) -> float | None:
         """Return the seconds until the profile next needs a look, if no event comes first."""
-        fresh, patched = False, set[str]()
+        fresh, patched, targets = False, set[str](), None
         for _ in range(_MOST_ROUNDS):
             if not (observed := self.store.observe(uid)):
                 return None
             profile, now = observed.profile, datetime.now(UTC).replace(microsecond=0)
-            plan = reconcile(replace(observed, refusals=refusals, fresh=fresh), self._config, now)
+            observed = replace(
+                observed, refusals=refusals, fresh=fresh, targets=targets, random_token=secrets.token_hex(16)
+            )
+            plan = reconcile(observed, self._config, now)
             # An admission webhook may undo part of a patch each time; once is all that we can do.
             actions = [each for each in plan.actions if not (isinstance(each, Patch) and each.target.uid in patched)]
             if not actions:
@@ -80,6 +85,11 @@ class Controller:
                 return max(0.0, plan.wake_at.timestamp() - time.time()) + 0.01 if plan.wake_at else None
             try:
                 for action in actions:
+                    if isinstance(action, FindTargets):
+                        targets = await find_targets(self._client, self.store, profile.namespace, action.target)
+                        continue
+                    if isinstance(action, Patch) and action.kind is kinds.POD:
+                        targets = None
                     await self._writer.carry_out(action, profile)
                     fresh |= isinstance(action, Refresh)
                     patched |= {action.target.uid} if isinstance(action, Patch) else set()

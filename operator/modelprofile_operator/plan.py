@@ -4,9 +4,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from modelprofile.api.status import Status
+from modelprofile.api.target import Target
 
 from .kinds import Body, Kind
 from .records import Claim, Job, LimitRange, Object, Pod, Profile, Served, WarningEvent
+from .target_pods import TargetPod
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,9 @@ class Observed:
     refusals: Refusals = field(default_factory=dict)
     fresh: bool = False
     """Whether Jobs and pods were just read from the server, not from the cache."""
+    targets: list[TargetPod] | None = None
+    """In the order of their names; None until FindTargets has been carried out."""
+    random_token: str = ""
 
 
 @dataclass(frozen=True)
@@ -75,7 +80,12 @@ class Refresh:
     """The cache can lag, so a decision that rests on something being absent reads the server first."""
 
 
-Action = Create | Patch | Delete | Refresh
+@dataclass(frozen=True)
+class FindTargets:
+    target: Target
+
+
+Action = Create | Patch | Delete | Refresh | FindTargets
 
 
 @dataclass

@@ -20,6 +20,7 @@ from modelprofile.api.children import (
 from modelprofile.api.kwargs import has_null, without_nulls
 from modelprofile.api.metadata import QUEUE_LABEL
 from modelprofile.api.schedule import RERUN_ANNOTATION
+from modelprofile.api.target import TRACE_ANNOTATION
 
 from . import kinds
 from .kinds import Body, Kind
@@ -137,6 +138,13 @@ class Pod(Object):
     """Its Job was deleted without it."""
     queue: str | None = None
     is_tensorboard: bool = False
+    address: str | None = None
+    has_roster: bool = False
+    """Of the target's pods."""
+
+    @property
+    def is_collecting(self) -> bool:
+        return self.profile.state == "running" and not self.deleting
 
     @property
     def ended(self) -> bool:
@@ -301,6 +309,8 @@ def _pod(identity: _Identity, body: Body) -> Pod | None:
         orphaned=_controller(body, kinds.JOB.name) is None,
         queue=labels.get(QUEUE_LABEL),
         is_tensorboard=is_tensorboard,
+        address=status.get("podIP"),
+        has_roster=TRACE_ANNOTATION in body["metadata"].get("annotations", {}),
     )
 
 

@@ -59,6 +59,11 @@ class Script:
 
 
 @dataclass
+class Target:
+    seconds: float
+
+
+@dataclass
 class Profiler:
     wait: int
     warmup: int
@@ -98,7 +103,7 @@ class Budget:
 
 @dataclass
 class Plan:
-    workload: Model | Script
+    workload: Model | Script | Target
     profiler: Profiler
     benchmark: Benchmark
     tuning: Tuning
@@ -122,6 +127,11 @@ class Plan:
         assert isinstance(self.workload, Script)
         return self.workload
 
+    @property
+    def target(self) -> Target:
+        assert isinstance(self.workload, Target)
+        return self.workload
+
 
 # What each process recorded.
 
@@ -136,6 +146,8 @@ class Reason(str, Enum):
     OOM_KILLED = "OOMKilled"
     TIMED_OUT = "TimedOut"
     HUNG = "Hung"
+    TARGET_NOT_TRACEABLE = "TargetNotTraceable"
+    TARGET_UNREACHABLE = "TargetUnreachable"
     PUBLISH_FAILED = "PublishFailed"
 
 
@@ -386,6 +398,7 @@ class Exit:
     shortfall: str | None = None
     """Why the run gave no result, for when no process has recorded a failure that says it better."""
     notes: list[str] = field(default_factory=list)
+    traced_only: bool = False
 
 
 @dataclass

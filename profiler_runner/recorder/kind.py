@@ -12,6 +12,8 @@ class Kind(ABC):
     poll_seconds: float | None = None
     """How often to call `poll`. Each wake-up takes a core from the workload for a moment, so None is never."""
     timeout_remedy = "Raise timeoutSeconds, or ask for fewer steps and a shorter benchmark."
+    runs_here = True
+    """Whether samples of this container's hardware say anything about the workload."""
 
     def __init__(self, scratch: Scratch, plan: Plan, log: Log) -> None:
         self._scratch, self._plan, self._log = scratch, plan, log

@@ -28,6 +28,11 @@ def main() -> int:
         # Unloading torch takes a while, and a thread that the model left running would hold the GPU.
         os._exit(exit_code)
 
+    if arguments == ["collector"]:
+        from .target.collector import collect
+
+        return collect(scratch)
+
     from .supervisor import Supervisor
 
     # Locked before it gets its name: whoever can then take the lock knows that we have ended, however we did.

@@ -25,6 +25,7 @@ class Scratch:
         self.hardware = root / "hardware.json"
         self.tuning = root / "tuning.json"
         self.baseline = root / "baseline.json"
+        self.roster = root / "roster" / "roster.json"
         self.turn_begins = root / "turn-begins"
         self.turn_ended = root / "turn-ended"
         self.recordings = root / "recordings"

@@ -9,7 +9,7 @@ import traceback
 from collections.abc import Callable
 
 from . import processes
-from .contract import Exit, Failure, Model, Plan, Reason, Script
+from .contract import Exit, Failure, Model, Plan, Reason, Script, Target
 from .gpus import open_gpus
 from .hardware import Sampler
 from .kind import Kind
@@ -17,9 +17,10 @@ from .log import Log
 from .model.kind import ModelKind
 from .scratch import Scratch, save
 from .script.kind import ScriptKind
+from .target.kind import TargetKind
 
 KILLED = "The workload was killed. The usual cause is a lack of memory: give it more, or use a smaller batch."
-_KINDS: dict[type, Callable[[Scratch, Plan, Log], Kind]] = {Model: ModelKind, Script: ScriptKind}
+_KINDS: dict[type, Callable[[Scratch, Plan, Log], Kind]] = {Model: ModelKind, Script: ScriptKind, Target: TargetKind}
 _INTERRUPTS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _LOG_SECONDS = 3
 _STACKS_SECONDS = 0.5
@@ -74,7 +75,9 @@ class Supervisor:
         # Nothing here may keep the workload alive, or its files from being put back; not even a full disk.
         try:
             exit.notes += self._kind.stop_watching()
-            save(self._scratch.hardware, sampler.finish())
+            samples = sampler.finish()
+            if self._kind.runs_here:
+                save(self._scratch.hardware, samples)
         except Exception as error:
             exit.notes.append(f"The samples of stacks and hardware could not be saved: {error!r}.")
         processes.kill_descendants()

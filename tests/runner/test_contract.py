@@ -5,7 +5,7 @@ import typing
 
 import pytest
 
-from modelprofile.api import budget, hardware, peaks, report, status, tuning, watch, workload
+from modelprofile.api import budget, hardware, peaks, report, status, target, tuning, watch, workload
 from profiler_runner import node_output
 from profiler_runner.recorder import contract
 from profiler_runner.recorder.codec import decode, encode
@@ -18,6 +18,7 @@ MIRRORED = {
     workload.Generation: set(),
     workload.Model: {"config_file", "kwargs_json"},
     workload.Script: set(),
+    target.Target: {"selector", "pod", "container"},
     workload.Profiler: set(),
     workload.Benchmark: set(),
     workload.Tuning: {"price_per_hour"},

@@ -310,6 +310,39 @@ spec:
                 required:
                 - command
                 type: object
+              target:
+                description: Running pods of this namespace to trace. They need the label modelprofile.dev/traceable from
+                  their creation.
+                properties:
+                  selector:
+                    maxProperties: 16
+                    minProperties: 1
+                    type: object
+                    description: Trace every running pod that has all these labels.
+                    additionalProperties:
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                      type: string
+                  pod:
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                    description: Trace this pod.
+                  container:
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                    description: Trace only this container; all when absent.
+                  seconds:
+                    default: 2
+                    description: How long to trace. It is shortened where the trace would grow too large for a pod.
+                    maximum: 60
+                    minimum: 0.1
+                    type: number
+                type: object
+                x-kubernetes-validations:
+                - message: set exactly one of selector, pod
+                  rule: '[has(self.selector), has(self.pod)].filter(present, present).size() == 1'
               image:
                 default: ''
                 description: An image with python3 and torch to run the model in; the installation's runner image when empty.
@@ -324,7 +357,7 @@ spec:
                 description: When to pull the image.
               gpus:
                 default: 1
-                description: GPUs on each node; 0 profiles on the CPU.
+                description: GPUs on each node; 0 profiles on the CPU. A run with a target asks for none, whatever this says.
                 maximum: 64
                 minimum: 0
                 type: integer
@@ -1021,8 +1054,12 @@ spec:
                   Absent keeps every run.
             type: object
             x-kubernetes-validations:
-            - message: set exactly one of model, script
-              rule: '[has(self.model), has(self.script)].filter(present, present).size() == 1'
+            - message: set exactly one of model, script, target
+              rule: '[has(self.model), has(self.script), has(self.target)].filter(present, present).size() == 1'
+            - message: a target is traced by one pod, so remove nodes
+              rule: '!has(self.target) || self.nodes == 1'
+            - message: profiler.withStack would hold up a target's Python threads, so remove it
+              rule: '!has(self.target) || !self.profiler.withStack'
             - message: timeZone needs schedule
               rule: '!has(self.timeZone) || has(self.schedule)'
             - message: tuning needs a model, on one node
@@ -1205,6 +1242,9 @@ spec:
                     maxLength: 253
                     type: string
                     description: What the model ran on.
+                  traced:
+                    type: boolean
+                    description: True for a target, whose latency is that of traced steps. Tracing slows them.
                   latencyP99Ms:
                     maximum: 1000000000000000.0
                     minimum: 0
@@ -1523,6 +1563,9 @@ spec:
                           maxLength: 253
                           type: string
                           description: What the model ran on.
+                        traced:
+                          type: boolean
+                          description: True for a target, whose latency is that of traced steps. Tracing slows them.
                         latencyP99Ms:
                           maximum: 1000000000000000.0
                           minimum: 0
@@ -1712,6 +1755,9 @@ spec:
                         maxLength: 253
                         type: string
                         description: What the model ran on.
+                      traced:
+                        type: boolean
+                        description: True for a target, whose latency is that of traced steps. Tracing slows them.
                       latencyP99Ms:
                         maximum: 1000000000000000.0
                         minimum: 0
@@ -1895,6 +1941,9 @@ spec:
                         maxLength: 253
                         type: string
                         description: What the model ran on.
+                      traced:
+                        type: boolean
+                        description: True for a target, whose latency is that of traced steps. Tracing slows them.
                       latencyP99Ms:
                         maximum: 1000000000000000.0
                         minimum: 0

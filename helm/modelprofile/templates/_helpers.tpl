@@ -20,5 +20,15 @@ labels:
 {{- $config := pick .Values "imagePullPolicy" "imagePullSecrets" "namespaces" "policy" "resultsClaim" "stuckPodSeconds" }}
 {{- $_ := set $config "publishResources" .Values.publish.resources }}
 {{- $_ := set $config "tensorboardResources" .Values.tensorboard.resources }}
+{{- $_ := set $config "allowTargets" .Values.targets.enabled }}
 {{- toJson $config }}
+{{- end }}
+
+{{/* The cluster's API for MutatingAdmissionPolicy; empty where it has none. */}}
+{{- define "modelprofile.mutatingApi" -}}
+{{- if .Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy" -}}
+admissionregistration.k8s.io/v1
+{{- else if .Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy" -}}
+admissionregistration.k8s.io/v1beta1
+{{- end }}
 {{- end }}

@@ -37,6 +37,12 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch, delete]
+  {{- if $.Values.targets.enabled }}
+  # targets.yaml holds this to one annotation.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [patch]
+  {{- end }}
   # The operator cannot change or delete a claim, so it cannot lose results.
   - apiGroups: [""]
     resources: [persistentvolumeclaims]

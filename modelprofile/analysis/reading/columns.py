@@ -146,6 +146,8 @@ class Trace:
     process_groups: int | None = None
     unknown_events: Counter[str] = field(default_factory=Counter)
     """By category, the events of a device that could not be read."""
+    begins_mid_step: bool = False
+    """As one does that was asked for from outside."""
 
     def device(self, number: int) -> DeviceProperties | None:
         """ROCm numbers devices differently in events, so where all are alike any of them will do."""

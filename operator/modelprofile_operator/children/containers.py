@@ -5,6 +5,7 @@ from modelprofile.api.pod import RESERVED_ROOT, EnvVar, InitContainer
 from modelprofile.api.restricted import NO_GPUS, restricted_container
 from modelprofile.api.run import RECORDER_PROGRAM, RECORDER_STARTED, TERMINATION_LOG
 from modelprofile.api.spec import Spec
+from modelprofile.api.target import ROSTER_FOLDER
 
 from ..config import Config
 from ..kinds import Body
@@ -12,7 +13,8 @@ from . import security
 from .metadata import present
 from .resources import RunResources
 
-SCRATCH_MOUNT = {"name": "scratch", "mountPath": f"{RESERVED_ROOT}/scratch"}
+SCRATCH_MOUNT: Body = {"name": "scratch", "mountPath": f"{RESERVED_ROOT}/scratch"}
+ROSTER_MOUNT: Body = {"name": "roster", "mountPath": f"{SCRATCH_MOUNT['mountPath']}/{ROSTER_FOLDER}", "readOnly": True}
 _HOME = f"{RESERVED_ROOT}/home"
 
 
@@ -21,9 +23,13 @@ def workload_container(spec: Spec, config: Config, resources: RunResources, moun
     if cpus := resources.limit("cpu"):
         # torch would start a thread for each core of the node, and be throttled.
         variables |= dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(max(1, int(cpus))))
-    return _restricted(variables, spec.pod.env, [SCRATCH_MOUNT, *mounts]) | present(
+    # A target's collector needs no torch, and the smaller image is on the node already.
+    image, own = (
+        (config.image, [SCRATCH_MOUNT, ROSTER_MOUNT]) if spec.target else (config.runner_image, [SCRATCH_MOUNT])
+    )
+    return _restricted(variables, spec.pod.env, [*own, *mounts]) | present(
         name=PROFILE,
-        image=spec.image or config.runner_image,
+        image=spec.image or image,
         imagePullPolicy=spec.image_pull_policy or (None if spec.image else config.image_pull_policy),
         command=["python3", f"{SCRATCH_MOUNT['mountPath']}/{RECORDER_PROGRAM}", TERMINATION_LOG, RECORDER_STARTED],
         envFrom=spec.pod.env_from,

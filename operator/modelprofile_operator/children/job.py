@@ -7,8 +7,10 @@ from modelprofile.api.metadata import QUEUE_LABEL
 from modelprofile.api.pod import RESERVED_ROOT, Volume, is_within
 from modelprofile.api.restricted import DEFAULT_USER, NO_GPUS, NO_MESH_ANNOTATIONS, NO_MESH_LABELS, restricted_container
 from modelprofile.api.run import REQUEST_VARIABLE, Request, RunInfo
+from modelprofile.api.sidecar import annotation_volume
 from modelprofile.api.spec import Spec
 from modelprofile.api.status import Run
+from modelprofile.api.target import ROSTER_FILE, TRACE_ANNOTATION
 
 from .. import kinds
 from ..config import Config
@@ -16,7 +18,7 @@ from ..kinds import Body
 from ..plan import Observed
 from ..records import RELEASED_ANNOTATION, RUN_ANNOTATION, SIZE_ANNOTATION, TEMPLATE_ANNOTATION, Job, Profile
 from . import security
-from .containers import SCRATCH_MOUNT, init_container, workload_container
+from .containers import ROSTER_MOUNT, SCRATCH_MOUNT, init_container, workload_container
 from .metadata import labels, owned, present
 from .rendezvous import rendezvous_name
 from .resources import Limits, RunResources
@@ -130,6 +132,7 @@ def _pod(observed: Observed, spec: Spec, output: Destination, name: str, info: R
         volumes=[
             *({"name": empty, "emptyDir": {}} for empty in ("scratch", "home", "stage-tmp")),
             {"name": "shm", "emptyDir": {"medium": "Memory"}},
+            *([annotation_volume(ROSTER_MOUNT["name"], TRACE_ANNOTATION, ROSTER_FILE)] if spec.target else []),
             *volumes.listed(),
         ],
         resourceClaims=[claim.to_dict() for claim in pod.resource_claims or ()],

@@ -4,7 +4,7 @@ from modelprofile.api.children import PROFILE_UID_LABEL
 from modelprofile.api.status import Status
 
 from .. import kinds
-from ..plan import Action, Create, Delete, Patch, Refresh, Refusal
+from ..plan import Create, Delete, Patch, Refresh, Refusal
 from ..records import Profile
 from .client import ApiError, Client
 from .listing import synchronise
@@ -24,7 +24,7 @@ class Writer:
     def __init__(self, client: Client, store: Store) -> None:
         self._client, self._store = client, store
 
-    async def carry_out(self, action: Action, profile: Profile) -> None:
+    async def carry_out(self, action: Create | Patch | Delete | Refresh, profile: Profile) -> None:
         if isinstance(action, Refresh):
             for kind in (kinds.JOB, kinds.POD):
                 own = f"{PROFILE_UID_LABEL}={profile.uid}"

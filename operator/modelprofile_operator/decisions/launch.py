@@ -13,6 +13,7 @@ from .active_run import ActiveRun
 from .admission import explain_refusal, objection, outside_objection, unshareable_claim
 from .baselines import run_info
 from .state import State, pending
+from .targets import target_obstacle
 from .waiting import NO_POD_YET
 
 
@@ -33,6 +34,8 @@ def create_job(active: ActiveRun) -> State:
         return explain_refusal("Job", refusal)
     job = next((job for job in observed.jobs if job.name == name), None)
     if job is None:
+        if state := target_obstacle(active):
+            return state
         info = run_info(observed, spec, status, name)
         active.plan.actions.append(Create(kinds.JOB, build_job(observed, spec, run, name, info, active.config)))
     elif job.queue and not (spec.queue_name or run.queue):

@@ -14,6 +14,7 @@ from .blocked import give_nodes_back, replace_outdated_job
 from .disruption import Disrupted, Restart
 from .runs import timeouts
 from .state import State, failed, pending, quote
+from .targets import introduce, withdraw_invitations
 
 # The pod enforces its own limit and keeps the log; the operator steps in only when that has not happened.
 _POD_TIMEOUT_GRACE = timedelta(seconds=30)
@@ -27,6 +28,8 @@ class Progress(ActiveRun):
         self.run.pull_secrets = [secret.name for secret in self.config.image_pull_secrets] or None
         self.run.timeouts = [self.spec.start_timeout_seconds, *self.run.timeouts[1:]]  # Only the other is in the pod.
         state = self._unlimited_state()
+        if state.phase in (Phase.SUCCEEDED, Phase.FAILED):
+            withdraw_invitations(self)
         if state.phase is not Phase.PENDING or state.reason is Reason.SUSPENDED:
             self.run.pending_since = self.run.retry_at = None
             return state
@@ -126,7 +129,7 @@ class Progress(ActiveRun):
         if self._is_overdue(pods):
             remedy = timeout_remedy(self.spec.script)
             return self._timed_out(f"The run took more than {self.spec.timeout_seconds} s. {remedy}")
-        return _profiling(pods)
+        return introduce(self, pods[0]) or _profiling(pods)
 
     def _starting(self, pod: Pod) -> State:
         if not pod.node:
