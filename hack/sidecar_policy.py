@@ -11,28 +11,29 @@ _VARIABLES = ("variables.image", "variables.pullPolicy", "variables.resources")
 
 def mutation() -> str:
     """An expression that gives a JSON patch."""
-    in_container = _appended("container", f"/spec/containers/{_NUMBER}", sidecar.container_additions(_NUMBER))
-    has_daemon = f"has(container.env) && container.env.exists(each, each.name == {_cel(sidecar.DAEMON_VARIABLE)})"
-    parts = [
-        *(_merged(field, entries) for field, entries in sidecar.METADATA.items()),
-        _appended("object.spec", "/spec", sidecar.pod_additions(*_VARIABLES)),
-        f"object.spec.containers.transformList(number, container, !({has_daemon}),\n{in_container}).flatten()",
-    ]
+    parts = [part for field, entries in sidecar.METADATA.items() for part in _merged(field, entries)]
+    for field, entries in sidecar.pod_additions(*_VARIABLES).items():
+        parts.append(f"(has(object.spec.{field}) ? [] : [{_add(f'/spec/{field}', [])}])")
+        parts += [f"[{_add(f'/spec/{field}/-', entry)}]" for entry in entries]
+    for field, entries in sidecar.container_additions(_NUMBER).items():
+        path = f"/spec/containers/{_NUMBER}/{field}"
+        parts.append(_for_containers(_add(path, []), f"!has(container.{field})"))
+        parts += [_for_containers(_add(f"{path}/-", entry)) for entry in entries]
     return " +\n".join(parts) + "\n"
 
 
-def _merged(field: str, entries: dict[str, str]) -> str:
+def _merged(field: str, entries: dict[str, str]) -> list[str]:
     path = f"/metadata/{field}"
-    additions = ", ".join(_add(f"{path}/{key.replace('/', '~1')}", value) for key, value in entries.items())
-    return f"(has(object.metadata.{field}) ? [] : [{_add(path, {})}]) + [{additions}]"
+    additions = [f"[{_add(path + '/' + key.replace('/', '~1'), value)}]" for key, value in entries.items()]
+    return [f"(has(object.metadata.{field}) ? [] : [{_add(path, {})}])", *additions]
 
 
-def _appended(parent: str, path: str, lists: dict[str, list[sidecar.Body]]) -> str:
-    parts = []
-    for field, entries in lists.items():
-        parts.append(f"(has({parent}.{field}) ? [] : [{_add(f'{path}/{field}', [])}])")
-        parts += [f"[{_add(f'{path}/{field}/-', entry)}]" for entry in entries]
-    return " +\n".join(parts)
+def _for_containers(operation: str, *conditions: str) -> str:
+    """Each operation has a loop of its own, since Kubernetes 1.34 cannot flatten a list."""
+    no_daemon = f"!container.?env.orValue([]).exists(each, each.name == {_cel(sidecar.DAEMON_VARIABLE)})"
+    return (
+        f"object.spec.containers.transformList(number, container, {' && '.join((no_daemon, *conditions))}, {operation})"
+    )
 
 
 def _add(path: str, value: object) -> str:

@@ -75,6 +75,10 @@ def build_parser() -> ArgumentParser:
     _add_submit(
         add("submit", "cluster.submit", "start a profile on the cluster, as run does here, or of an existing Job")
     )
+    _add_attach(add("attach", "cluster.attach", "trace pods that are running, and say why they are slow"))
+    patch = add("patch", "cluster.sidecar_patch", "print the JSON patch that makes a workload's pods traceable")
+    patch.add_argument("workload", metavar="KIND/NAME|FILE")
+    patch.add_argument("--image", help="the chart's image (default: that of the operator's Deployment)")
     listing = add("list", "cluster.inspect", "list profiles")
     listing.add_argument("-A", "--all-namespaces", action="store_true")
     _add_format(listing)
@@ -163,6 +167,16 @@ def _completes_profiles(argument: Any) -> None:
         return [profile["metadata"]["name"] for profile in Kubectl(parsed_args).get("modelprofiles")["items"]]
 
     argument.completer = names
+
+
+def _add_attach(attach: ArgumentParser) -> None:
+    attach.add_argument("pod", metavar="POD", nargs="?")
+    attach.add_argument("-l", "--selector", metavar="LABEL=VALUE,...", help="every running pod with these labels")
+    attach.add_argument("-c", "--container", help="only this container")
+    attach.add_argument("--seconds", type=float, help="how long to trace (default: 2)")
+    attach.add_argument("--name", help="the profile's name (default: a new one)")
+    attach.add_argument("--tensorboard", action="store_true", help="serve the result in TensorBoard")
+    attach.add_argument("--dry-run", action="store_true", help="print the manifest, and send nothing")
 
 
 def _add_submit(submit: ArgumentParser) -> None:

@@ -71,7 +71,7 @@ def _install_sampler(program: Path) -> None:
     shutil.copy(installed.locate(), program / SAMPLER)
 
 
-def make_plan(request: Request, workload: contract.Model | contract.Script) -> contract.Plan:
+def make_plan(request: Request, workload: contract.Model | contract.Script | contract.Target) -> contract.Plan:
     return contract.Plan(
         workload=workload,
         profiler=_convert(contract.Profiler, request.profiler),
@@ -93,7 +93,9 @@ def _convert(kind: type[Settings], settings: Record) -> Settings:
     return convert(kind, settings.model_dump(mode="json", by_alias=False))
 
 
-def _resolve_workload(request: Request) -> contract.Model | contract.Script:
+def _resolve_workload(request: Request) -> contract.Model | contract.Script | contract.Target:
+    if request.target:
+        return _convert(contract.Target, request.target)
     if request.script:
         return _resolve_script(request.script, request.base)
     assert request.model

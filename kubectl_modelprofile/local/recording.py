@@ -133,6 +133,8 @@ class PausingRecorder(Recorder):
 
 def prepare_recorder(profile: LocalProfile, output: Location, stack: contextlib.ExitStack, **more: object) -> Recorder:
     """`more` are further fields of the request."""
+    if profile.spec.target:
+        raise CommandError("a target is a pod on a cluster; give the manifest to submit")
     if not profile.spec.script and not importlib.util.find_spec("torch"):
         raise CommandError("run needs torch: install it beside modelprofile, as the extra [runner] does")
     scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="modelprofile-"))

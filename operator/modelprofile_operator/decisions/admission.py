@@ -28,6 +28,9 @@ def identity_objection(spec: Spec, config: Config) -> State | None:
 
 def outside_objection(profile: Profile, spec: Spec, config: Config) -> State | None:
     """One that can end without a change of the spec."""
+    if spec.target and not config.allow_targets:
+        remedy = "Ask for the chart's targets.enabled; the run then starts by itself."
+        return failed(Reason.INVALID_SPEC, f"Tracing running pods is turned off here. {remedy}")
     classes = {
         "pod.priorityClassName": spec.pod.priority_class_name,
         f"the label {_PRIORITY_LABEL}": (spec.labels or {}).get(_PRIORITY_LABEL),

@@ -1,0 +1,180 @@
+"""The sidecar and the collector, with real torch processes."""
+
+import json
+import tempfile
+import time
+from contextlib import ExitStack
+from http.client import HTTPConnection
+from pathlib import Path
+
+import psutil
+import pytest
+
+from hack.cluster.kubectl import wait_for
+from modelprofile.report.summary import headline, summarise
+from profiler_runner.recorder.codec import encode
+from profiler_runner.recorder.target.messages import Answer, Order
+from profiler_runner.sidecar.invitation import read_invitation, read_order
+from tests.commands import analyze
+from tests.runner.live import PlayedPod, PlayedRun
+
+INVITATION = {"address": "10.0.0.7", "port": 8471, "token": "a" * 32, "pod": "train-0", "expires": 2e9}
+
+
+@pytest.fixture(scope="module")
+def stack():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture(scope="module")
+def pods(stack):
+    folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))  # pytest's are too long for a socket's path.
+    contents = {
+        "train": ["slow_loader", "idle"],
+        "small": ["slow_loader"],
+        "own": ["own_profiler"],
+        "shell": [],
+    }
+    pods = {name: PlayedPod(folder, name, workloads, stack) for name, workloads in contents.items()}
+    wait_for(lambda: all(pods[name].steps() for name in ("train", "small", "own")), "the jobs to start")
+    return pods
+
+
+@pytest.fixture(scope="module")
+def runs(pods, stack, tmp_path_factory):
+    """Side by side, since they mostly wait."""
+    absent = PlayedPod(pods["train"].root.parent, "absent", [], stack)
+    absent.sidecar.kill()
+    settings = {
+        "train": {"budget": {"maxLatencyP50Ms": 50}},
+        "small": {"most_bytes": 1 << 20, "seconds": 30},
+        "own": {},
+        "shell": {},
+        "absent": {},
+    }
+    everyone = pods | {"absent": absent}
+    return {
+        name: PlayedRun(tmp_path_factory.mktemp(name), [everyone[name]], stack, **more)
+        for name, more in settings.items()
+    }
+
+
+def call(run, method, path, token, length=2):
+    connection = HTTPConnection("127.0.0.1", run.meeting["port"], timeout=10)
+    connection.request(method, path, b"{}", {"Authorization": f"Bearer {token}", "Content-Length": str(length)})
+    return connection.getresponse().status
+
+
+def test_the_collector_takes_only_its_own_pods_calls_with_its_token(runs):
+    run = runs["absent"]
+    token, others = run.meeting["token"], runs["train"].meeting["token"]
+    assert wait_for(lambda: call(run, "PUT", "/absent/0/1", others), "the collector") == 403
+    assert call(run, "POST", "/absent", "") == 403
+    assert call(run, "PUT", "/train/0/1", token) == call(run, "PUT", "/absent/../../plan.json", token) == 404
+    assert call(run, "POST", "/absent", token, length=1 << 30) == 413
+    assert call(run, "POST", "/absent", token) == 400
+    assert not list(run.request.scratch.glob("traces/*"))
+
+
+def test_a_running_job_gets_a_report_like_any_other(runs, pods):
+    report = runs["train"].report()
+    assert report.failure is None
+    assert [worker.name for worker in report.workers] == [f"train_c0_pid{pods['train'].jobs[0].pid}"]
+    (worker,) = report.workers
+    # Each sleeps for 80 ms, so none is a part of a step.
+    assert len(worker.steps) >= 3 and min(step.duration_us for step in worker.steps) >= 80_000
+    assert any(operator.flops for operator in worker.operators)
+    summary = summarise(report)
+    assert (summary.bottleneck, summary.traced) == ("InputBound", True) and summary.latency_p50_ms >= 80
+    assert "timings are traced ones" in headline(report)
+    assert report.budget.reason == "BudgetExceeded" and "over the limit of 50" in report.budget.message
+    assert report.untraced_step_us is None and report.hardware is None
+    assert len(analyze(runs["train"].folder)["workers"][0]["steps"]) == len(worker.steps)
+    pods["train"].assert_unharmed()
+
+
+def test_the_sidecar_listens_on_no_port(runs, pods):
+    connections = psutil.Process(pods["train"].sidecar.pid).net_connections("all")
+    assert {Path(each.laddr).name for each in connections if not each.raddr and each.laddr} == {"dynolog"}
+
+
+@pytest.mark.parametrize(
+    ("name", "reason", "words"),
+    [
+        ("own", "TargetNotTraceable", "The pod own has its own profiler running"),
+        ("shell", "TargetNotTraceable", "The pod shell has no torch process"),
+        ("absent", "TargetUnreachable", "NetworkPolicy"),
+    ],
+)
+def test_each_way_of_failing_has_its_reason(runs, name, reason, words):
+    failure = runs[name].report().failure
+    assert failure.reason == reason and words in failure.message
+
+
+def test_a_trace_is_shortened_to_fit_its_pod(runs, pods):
+    report = runs["small"].report()
+    if report.failure:  # The sample fell between two steps, and the bound in the pod held instead.
+        assert "grew too large" in report.failure.message
+    else:
+        assert "instead of 30" in headline(report) and report.workers[0].traced_us < 10e6
+    pods["small"].assert_unharmed()
+
+
+def test_the_job_outlasts_a_dead_collector_a_crashed_sidecar_and_a_trace_too_large(runs, pods, stack, tmp_path_factory):
+    for run in runs.values():
+        run.process.wait(120)
+    pods["own"].jobs[0].kill()
+    train, small = pods["train"], pods["small"]
+    abandoned, crashed = (PlayedRun(tmp_path_factory.mktemp("run"), [pod], stack) for pod in (train, small))
+    waiting = {train: abandoned.process.terminate, small: small.sidecar.kill}
+    while waiting:
+        waiting.pop(wait_for(lambda: next(filter(PlayedPod.traces, waiting), None), "a trace to begin"))()
+    assert crashed.report().failure.reason == "TargetUnreachable"
+    small.start_sidecar()
+    train.assert_unharmed()
+    small.assert_unharmed()
+
+    report = PlayedRun(tmp_path_factory.mktemp("run"), [train], stack, most_bytes=1000).report()
+    assert "grew too large" in report.failure.message
+    train.assert_unharmed()
+
+
+def test_a_job_that_ends_while_it_is_traced_ends_as_it_would_have(runs, pods, stack, tmp_path):
+    pod = pods["small"]
+    run = PlayedRun(tmp_path, [pod], stack, seconds=4)
+    wait_for(pod.traces, "a trace to begin")
+    time.sleep(3.5)
+    pod.jobs[0].terminate()
+    assert pod.jobs[0].wait(60) == 0
+    failure = run.report().failure
+    assert failure.reason == "TargetUnreachable" and "The pod small ended" in failure.message
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"address": "example.com"},
+        {"address": "fe80::1"},
+        {"address": 7},
+        {"port": 22},
+        {"port": "8471"},
+        {"token": "a\r\nHost: b"},
+        {"pod": "../x"},
+        {"expires": None},
+    ],
+)
+def test_the_sidecar_takes_only_an_address_and_plain_names(change):
+    assert read_invitation(json.dumps(INVITATION | {"later": 1}).encode()).pod == "train-0"
+    with pytest.raises(ValueError):
+        read_invitation(json.dumps(INVITATION | change).encode())
+
+
+@pytest.mark.parametrize("seconds", [61, 0, float("nan"), "2\nACTIVITIES_LOG_FILE=/model.pt"])
+def test_the_sidecar_takes_only_a_bounded_order(seconds):
+    def order(seconds):
+        return encode(Answer(Order(1, ["0"], 3, seconds, 100, True, True))).encode()
+
+    assert read_order(order(60)).seconds == 60
+    with pytest.raises(ValueError):
+        read_order(order(seconds))

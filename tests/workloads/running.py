@@ -1,0 +1,69 @@
+"""Jobs that run until they are stopped, and know nothing of us: `running.py NAME`. Each prints its steps' times."""
+
+import itertools
+import os
+import signal
+import sys
+import time
+
+import torch
+from torch import nn
+
+
+class Samples(torch.utils.data.Dataset):
+    def __init__(self, seconds):
+        self.seconds = seconds
+
+    def __len__(self):
+        return 10**7
+
+    def __getitem__(self, _):
+        time.sleep(self.seconds)
+        return torch.ones(256)
+
+
+def train(model, batches, between=lambda: None):
+    optimizer = torch.optim.SGD(model.parameters(), 1e-6)
+    ended = time.perf_counter()
+    for batch in batches:
+        between()
+        optimizer.zero_grad()
+        model(batch).sum().backward()
+        optimizer.step()
+        began, ended = ended, time.perf_counter()
+        print(f"step {time.time():.3f} {1000 * (ended - began):.3f}", flush=True)
+
+
+def layers(width=256):
+    return nn.Sequential(nn.Linear(256, width), nn.ReLU(), nn.Linear(width, 8))
+
+
+def slow_loader():
+    train(layers(), torch.utils.data.DataLoader(Samples(0.02), batch_size=4))
+
+
+def own_profiler():
+    with torch.profiler.profile():
+        slow_loader()
+
+
+def straggler():
+    rank = int(os.environ["JOB_COMPLETION_INDEX"])
+    torch.distributed.init_process_group("gloo", rank=rank, world_size=2)
+    model = nn.parallel.DistributedDataParallel(layers())
+    train(model, itertools.repeat(torch.ones(4, 256)), lambda: time.sleep(0.1 if rank else 0.01))
+
+
+def computing():
+
+    train(layers(4096), itertools.repeat(torch.ones(256, 256)))
+
+
+def idle():
+    time.sleep(10**6)
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    torch.set_num_threads(1)
+    globals()[sys.argv[1]]()
