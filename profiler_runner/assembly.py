@@ -19,6 +19,7 @@ from .failures import find_failure
 from .isolation import OutOfMemory, OutOfTime, run_apart
 from .judging import record_judgement
 from .node_output import NodeOutput
+from .recorder.benchmark import Timings
 from .samples import mark_traced_steps, summarise_hardware, thin_out
 from .watch.summary import WatchedProcess, summarise_watch
 
@@ -35,6 +36,7 @@ def start_report(nodes: list[NodeOutput], watched: list[WatchedProcess], request
         failure=next(filter(None, (find_failure(output, request.nodes) for output in nodes)), None),
         environment=_environment(nodes),
         benchmark=_benchmark(nodes),
+        traced_only=any(output.exit and output.exit.traced_only for output in nodes) or None,
         notes=list(dict.fromkeys(note for output in nodes for note in output.all_notes())),
         watch=watch,
         resident_memory=next((each.resident_memory for each in nodes[0].recordings if each.resident_memory), None),
@@ -50,16 +52,19 @@ def start_report(nodes: list[NodeOutput], watched: list[WatchedProcess], request
     return report
 
 
-def fill_folder(folder: Path, report: Report, nodes: list[NodeOutput], *, is_local: bool) -> None:
+def fill_folder(folder: Path, report: Report, nodes: list[NodeOutput], request: Request) -> None:
     traces = [path for output in nodes for path in output.files(output.scratch.traces, "*.json")]
     try:
-        if is_local:
+        if request.is_local:
             _analysed(traces, report, folder)
         else:
             _analyse_apart(traces, report, folder)
     except TraceError as error:
         report.failure = report.failure or Failure(reason=Reason.WORKLOAD_FAILED, message=f"{error}.")
     report.failure = report.failure or _unusable_traces(report)
+    if report.traced_only:
+        report.benchmark = _traced_benchmark(report)
+        record_judgement(report, request, nodes[0])
     if report.failure:
         report.budget = None
     for output in nodes:
@@ -129,6 +134,14 @@ def _benchmark(nodes: list[NodeOutput]) -> BenchmarkResult | None:
     if merged.generation and merged.throughput:
         merged.generation.tokens_per_second = merged.throughput * merged.generation.new_tokens
     return merged
+
+
+def _traced_benchmark(report: Report) -> BenchmarkResult | None:
+    first = next((worker for worker in report.workers if worker.steps and worker.is_complete), None)
+    if not first:
+        return None
+    seconds = [step.elapsed_us / 1e6 for step in first.steps]
+    return BenchmarkResult.model_validate(Timings(seconds, sum(seconds), 0).describe(None, 0), from_attributes=True)
 
 
 def _unusable_traces(report: Report) -> Failure | None:

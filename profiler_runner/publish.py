@@ -43,7 +43,7 @@ def publish(
     earlier = f" Before that: {report.failure.message}" if report.failure else ""
     with _failing_to_write(request, earlier), new_results_folder(Location(request.output), name) as folder:
         write_stacks(folder, watched)
-        fill_folder(folder, report, nodes, is_local=request.is_local)
+        fill_folder(folder, report, nodes, request)
         if add_files:
             add_files(folder)
     return report, name

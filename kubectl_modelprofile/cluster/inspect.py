@@ -43,6 +43,7 @@ def show_result(status: Status) -> None:
     if summary := status.summary:
         percentiles = {"p50": summary.latency_p50_ms, "p99": summary.latency_p99_ms}
         latency = ", ".join(f"{name} {value:g} ms" for name, value in percentiles.items() if value)
+        latency += ", traced" if latency and summary.traced else ""
         rows += [
             ("Device", summary.device),
             ("Latency", f"{latency}, not steady" if summary.steady is False else latency),

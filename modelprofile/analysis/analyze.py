@@ -25,11 +25,12 @@ def analyze(files: Iterable[Path], report: Report, export: Export | None = None)
     """Add workers and findings to a report that holds what else is known of the run."""
     with tempfile.TemporaryDirectory(prefix="modelprofile-") as scratch:
         examiner = Examiner(export, KnownPeaks.of(report), report.untraced_step_us, Path(scratch))
+        examiner = replace(examiner, begins_mid_step=bool(report.traced_only))
         outcome = _examine_all(examiner, files)
         # A run of ours traces only workers, so there an empty trace is a failure.
         if outcome.empty and (report.environment or not outcome.examined):
             raise outcome.empty[0]
-        bystanders = [] if report.environment else find_bystanders(outcome.examined)
+        bystanders = [] if report.environment else find_bystanders(outcome.examined, bool(report.traced_only))
         examined = _ranked([each for each in outcome.examined if not any(each is other for other in bystanders)])
         _keep_known_damage(examined, report)
         jobs = sort_into_jobs(examined)
@@ -46,6 +47,8 @@ def analyze(files: Iterable[Path], report: Report, export: Export | None = None)
             each.worker.collectives = tabulate_collectives(each.collectives, transfers) if each.has_tables else []
     report.workers = [each.worker for each in examined]
     limit_events(report.workers)
+    if report.traced_only:
+        return
     steps = [step.elapsed_us / 1000 for worker in report.workers for step in worker.steps]
     if report.benchmark and report.benchmark.concurrency == 1 and report.benchmark.latency_ms.p50 and steps:
         report.benchmark.profiler_overhead = median(steps) / report.benchmark.latency_ms.p50 - 1

@@ -48,7 +48,7 @@ def differ_in_batch_size(reports: list[Report]) -> bool:
 
 def measured(report: Report, per_sample: bool) -> dict[FigureName, Measured]:
     found: dict[FigureName, tuple[float | None, float | None]] = {}
-    if result := report.benchmark:
+    if (result := report.benchmark) and not report.traced_only:
         spread = result.spread_percent
         found = {
             "throughput": (result.throughput, spread and max(spread, result.mean_error_percent or 0)),

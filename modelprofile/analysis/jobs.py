@@ -19,12 +19,13 @@ _ODDITIES: dict[str, tuple[Callable[[Worker], float], int]] = {
 }
 
 
-def find_bystanders(workers: Sequence[Examined]) -> list[Examined]:
+def find_bystanders(workers: Sequence[Examined], of_whole_pods: bool = False) -> list[Examined]:
     """Processes, such as a server's frontend, that were traced beside the ranks and do none of the model's work."""
 
     def does_work(each: Examined) -> bool:
         uses_gpu = each.worker.gpu_busy_us is not None or each.worker.kernels_missing
-        return bool(uses_gpu or each.collectives.kinds or each.worker.cut_short)
+        takes_steps = of_whole_pods and each.worker.steps  # Unlike a DataLoader's workers.
+        return bool(takes_steps or uses_gpu or each.collectives.kinds or each.worker.cut_short)
 
     working = {each.symptoms.rank for each in workers if does_work(each)}
 

@@ -37,7 +37,7 @@ def rank(reports: list[Report]) -> Ranking:
     environments = [report.environment for report in reports if report.environment]
     if not all(each.has_inputs_of(environments[-1]) for each in environments):
         caveats.append("The runs had different inputs or modes.")
-    if len({report.benchmark is None for report in reports}) > 1:
+    if len({report.benchmark is None or bool(report.traced_only) for report in reports}) > 1:
         caveats.append("Some times are of traced steps, which tracing slows, and others are untraced.")
     if failed := sum(bool(report.failure) for report in reports):
         caveats.append(f"{failed} of the runs failed; these are their figures until then.")

@@ -437,6 +437,8 @@ class Report(Record):
     budget: BudgetResult | None = None
     environment: Environment | None = None
     benchmark: BenchmarkResult | None = None
+    traced_only: bool | None = None
+    """True when running pods were traced from outside. The benchmark is then of the traced steps."""
     notes: list[str] = Field(default_factory=list)
     given_peaks: Peaks | None = None
     """From spec.peaks, or the flags of analyze."""
@@ -467,7 +469,7 @@ class Report(Record):
         """Concurrent calls take longer than the single ones that were traced, and a script's own steps may differ."""
         if self.watched_steps:
             return self.watched_steps.usual_step_ms * 1000
-        own_steps = self.environment and self.environment.step_source == "OwnProfiler"
+        own_steps = self.traced_only or (self.environment and self.environment.step_source == "OwnProfiler")
         if self.benchmark and self.benchmark.concurrency == 1 and not own_steps:
             return self.benchmark.latency_ms.mean * 1000
         return None

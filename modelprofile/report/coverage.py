@@ -19,7 +19,7 @@ def describe_coverage(report: Report) -> str | None:
             f"Watched {seen}. What is rarer or comes later, such as a checkpoint at the end of an epoch, cannot be "
             "ruled out; benchmark.durationSeconds or script.runToEnd watches for longer."
         )
-    if benchmark:
+    if benchmark and not report.traced_only:
         what = "step" if report.environment and report.environment.step_source != "Calls" else "call"
         return f"Timed {counted(benchmark.calls, what)}" + (
             "." if what == "step" else " of the model alone; loading data, and the program around it, were not seen."
@@ -28,7 +28,9 @@ def describe_coverage(report: Report) -> str | None:
         return None
     first = report.workers[0]
     seen = f"{counted(len(first.steps), 'traced step')} in " if first.steps else "a trace of "
-    return f"Seen: {seen}{duration(first.elapsed_us)}. Stalls at other times, such as checkpoints, cannot be ruled out."
+    traced = " The timings are traced ones, and tracing slows the host." if report.traced_only else ""
+    seen += duration(first.elapsed_us)
+    return f"Seen: {seen}.{traced} Stalls at other times, such as checkpoints, cannot be ruled out."
 
 
 def time_account(steps: WatchedSteps) -> dict[str, float]:

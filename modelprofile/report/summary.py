@@ -30,7 +30,8 @@ def summarise(report: Report) -> Summary:
     busy = [share for share in shares if share is not None]
     best, environment = report.tuning.best if report.tuning else None, report.environment
     return Summary(
-        hardware=_hardware(environment) if environment else None,
+        hardware=_hardware(environment) if environment else _traced_hardware(report),
+        traced=report.traced_only,
         workload=_fitted(environment.workload) if environment and environment.workload else None,
         spread_percent=_rounded(benchmark.spread_percent) if benchmark else None,
         mean_error_percent=_rounded(benchmark.mean_error_percent) if benchmark else None,
@@ -73,6 +74,8 @@ def headline(report: Report) -> str:
     """The verdict in a few sentences."""
     if report.failure:
         return report.failure.message
+    if report.traced_only:
+        return " ".join(filter(None, (diagnosis(report), describe_coverage(report), *report.notes)))
     if not report.environment and report.workers:
         return diagnosis(report) or ""  # The notes on a bare trace are guesses, not things that a run left undone.
     coverage = describe_coverage(report) if report.watch else None
@@ -113,6 +116,11 @@ def _hardware(environment: Environment) -> str:
     if environment.gpus:
         return _fitted(f"{environment.gpus} x {environment.device}")
     return _fitted(f"{environment.device}, {environment.threads} threads")
+
+
+def _traced_hardware(report: Report) -> str | None:
+    """It differs from that of any untraced run, so that no budget compares the two."""
+    return _fitted(f"{len(report.workers)} x {report.device or 'CPU'}, traced") if report.traced_only else None
 
 
 def _fitted(text: str) -> str:

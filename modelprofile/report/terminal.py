@@ -41,6 +41,7 @@ def _show_benchmark(report: Report, console: Console) -> None:
     ranks = {"p50": latency.p50, "p90": latency.p90, "p99": latency.p99}
     percentiles = "  ".join(f"{name} {duration(value * 1000)}" for name, value in ranks.items() if value is not None)
     what = "steps" if report.environment and report.environment.step_source != "Calls" else "calls"
+    what = "traced steps" if report.traced_only else what
     what += f", {benchmark.concurrency} at once" if benchmark.concurrency > 1 else ""
     lines = {"Latency": f"{percentiles}  ({benchmark.calls:,} {what}{'' if benchmark.stable else ', not steady'})"}
     if benchmark.throughput is not None:

@@ -156,12 +156,13 @@ class TestTurnedOn:
             ({"selector": {"app": "late"}}, "Failed", "TargetNotTraceable", "create it again"),
             ({"pod": "withdrawn"}, "Failed", "TargetNotTraceable", TRACEABLE_LABEL),
             ({"selector": {"app,x": "y"}}, "Failed", "InvalidSpec", "not the name of a label"),
-            ({"pod": "starting"}, "Pending", "Starting", "the pod starting to start"),
         ]
         for number, (target, *_) in enumerate(cases):
             here.apply(f"p{number}", target=target)
         for number, (_, *expected) in enumerate(cases):
             here.explains(f"p{number}", *expected)
+        here.apply("early", target={"pod": "starting"})
+        assert "the pod starting to start" in here.wait("early", phase="Pending")["message"]
         assert here.names("jobs") == []
         assert "TargetNotFound" in here.plugin("attach", "pod/nothing", expect=1).stdout
 

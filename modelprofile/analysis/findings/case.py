@@ -56,7 +56,8 @@ class Case:
         """A sentence that follows the evidence."""
         if culprit:
             return f" {culprit.share:.0%} of that is in {shorten(culprit.function, 150)}."
-        return "" if self.symptoms.has_stacks else " With profiler.withStack, this names the function."
+        cannot_help = self.symptoms.has_stacks or self.report.traced_only
+        return "" if cannot_help else " With profiler.withStack, this names the function."
 
     def finding(self, name: str, cost_us: float, evidence: str, fix: str, *, by_tracing: bool = False) -> Finding:
         """`by_tracing` marks a cost that tracing itself can cause."""

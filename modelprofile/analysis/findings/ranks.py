@@ -41,6 +41,8 @@ def straggler(cases: list[Case]) -> Finding | None:
         f"Find what rank {rank} does that the others do not: logging, checkpoints, larger batches, a slower loader "
         "or a slower node.",
     )
+    if late.report.traced_only:  # The number may be only ours.
+        finding.evidence += f" Rank {rank} is {late.worker.name}."
     finding.ranks = [rank]
     return finding
 
