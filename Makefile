@@ -3,7 +3,7 @@ PYTHON_VERSION ?= 3.12
 SECONDS ?= 300
 BIN := .venv/bin
 
-.PHONY: install demo test test-fast lint test-gpu gpu-wheels fuzz generate bench cluster-up cluster-demo cluster-down
+.PHONY: install demo test test-pods test-others test-fast lint test-gpu gpu-wheels fuzz generate bench cluster-up cluster-demo cluster-down
 
 install: .venv/installed
 
@@ -30,7 +30,15 @@ lint: install
 
 test: lint
 	$(BIN)/python -m hack.install_test_programs
-	$(BIN)/pytest
+	$(MAKE) --jobs=2 --output-sync --keep-going test-pods test-others
+	$(BIN)/pytest -m alone
+
+# Pod tests mostly wait, so they run beside those that a busy machine does not disturb.
+test-pods:
+	$(BIN)/pytest tests/pods -m "not alone"
+
+test-others:
+	$(BIN)/pytest --ignore tests/pods -m "not alone"
 
 test-fast: lint
 	$(BIN)/pytest -m fast

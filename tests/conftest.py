@@ -27,6 +27,15 @@ FAST = (
     "tests/runner/test_stopping.py::test_files_that_a_stopped_script",
     "tests/test_stored_formats.py",
 )
+# They judge real timings, so `make test` runs nothing beside them.
+ALONE = (
+    "tests/cli/test_budget.py",
+    "tests/cli/test_run.py",
+    "tests/gpu/",
+    "tests/runner/test_scripts.py",
+    "tests/runner/test_whole_run.py",
+    "tests/test_examples.py",
+)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -34,6 +43,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.nodeid.startswith(FAST):
             item.add_marker("fast")
+        if item.nodeid.startswith(ALONE):
+            item.add_marker("alone")
 
 
 def pytest_addoption(parser):
@@ -46,6 +57,14 @@ def no_real_cluster():
     """Whatever forgets to name its cluster finds none, instead of the user's."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("KUBECONFIG", os.devnull)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_telemetry():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ORT_DISABLE_TELEMETRY", "1")
+        patch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
         yield
 
 
