@@ -41,8 +41,11 @@ def test_a_regression_fails_the_sync_until_the_limit_or_the_model_changes(here):
     assert "BudgetExceeded" not in here.plugin("report", "gate").stdout
 
 
-def test_tuning_shows_in_the_wide_table(here):
-    here.run("p", "Sensitive", tuning={"enabled": True, "batchSizes": [4]}, pod={"resources": {"limits": {"cpu": 1}}})
-    summary = here.succeeded("p")["summary"]
-    assert summary["bestSetting"].startswith("bfloat16") and summary["speedup"] > 1
+def test_tuning_has_onnx_runtime_and_shows_in_the_wide_table(here):
+    inputs = [{"partOf": "batch", "name": name, "shape": [4, 16]} for name in ("left", "right")]
+    model, tuning = {"factory": "/code/tunable.py:Classifier", "inputs": inputs}, {"enabled": True, "batchSizes": [4]}
+    here.run("p", model=model, tuning=tuning, pod={"resources": {"limits": {"cpu": 1}}})
+    summary = (status := here.succeeded("p"))["summary"]
+    assert summary["bestSetting"] == "onnx-runtime" and summary["speedup"] > 1
+    assert {"tuned.py", "model.onnx"} <= {file.name for file in (here.results(status) / "tuned").iterdir()}
     assert f" {summary['speedup']:g} " in here.kubectl("get", "modelprofiles", "--output=wide")

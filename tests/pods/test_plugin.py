@@ -5,6 +5,7 @@ import sys
 
 from hack.cluster.cluster import GPUS
 from hack.cluster.demo import claim
+from hack.cluster.kubectl import wait_for
 from tests.commands import analyze
 from tests.tensorboard_http import TensorBoard
 
@@ -61,3 +62,12 @@ def test_top_counts_allocated_gpus(here):
         {"node": "node", "resource": "nvidia.com/gpu", "total": GPUS, "allocated": 3}
     ]
     assert f"3 of {GPUS} (75%)" in here.plugin("top").stdout
+
+
+def test_a_script_on_the_laptop_is_sent_along_and_goes_with_its_profile(here, tmp_path):
+    (tmp_path / "net.py").write_text("import torch\nmodel = torch.nn.Linear(16, 2)\n")
+    (tmp_path / "infer.py").write_text("import torch, net\nwhile True:\n    net.model(torch.ones(3, 16))\n")
+    here.plugin("submit", str(tmp_path / "infer.py"), "--gpus=0", "--set=benchmark.requests=10", "--wait")
+    assert here.report(here.succeeded("infer"))["benchmark"]["batchSize"] == 3
+    here.plugin("delete", "infer")
+    wait_for(lambda: "infer-code" not in here.kubectl("get", "configmaps"), "the code to be deleted")

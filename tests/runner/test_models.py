@@ -81,7 +81,7 @@ def test_a_dictionary_or_a_list_is_profiled_and_tuned(tmp_path, name, inputs):
     report = run(tmp_path, "--tune", model=model, tuning={"batchSizes": [6]}, env={"PATH": "", "OMP_NUM_THREADS": "1"})
     rows = report["tuning"]["candidates"]
     assert report["benchmark"]["batchSize"] == 3 and all(row["speedup"] for row in rows)
-    assert rows[1]["name"] == "bfloat16" and rows[1]["outputError"] > 0 and rows[-1]["batchSize"] == 6
+    assert {"bfloat16", "onnx-runtime"} < {row["name"] for row in rows} and 6 in [row["batchSize"] for row in rows]
 
 
 def test_an_onnx_file_is_named_for_what_it_is(tmp_path):

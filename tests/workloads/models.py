@@ -142,31 +142,6 @@ def spinning():
     return lambda _: matrix @ matrix
 
 
-class Sensitive(torch.nn.Module):
-    """Ten times quicker in bfloat16, which `offset` can make wrong; `mishap` strikes it on one thread."""
-
-    def __init__(self, offset=0.0, mishap=None):
-        super().__init__()
-        self.layer, self.offset, self.mishap = linear(), offset, mishap
-
-    @torch.compiler.disable
-    def forward(self, values):
-        time.sleep(0.001 if values.dtype == torch.bfloat16 else 0.01)
-        if self.mishap and torch.get_num_threads() == 1:
-            {
-                "crash": lambda: ctypes.string_at(0),
-                "hang": lambda: time.sleep(3600),
-                "memory": lambda: torch.empty(1 << 50),
-            }[self.mishap]()
-        return self.layer(values) + self.offset
-
-
-def sleeping_per_sample():
-    model = linear()
-    model.register_forward_pre_hook(lambda _, inputs: time.sleep(0.01 + len(inputs[0]) / 4000))
-    return model
-
-
 def matrix_products():
     return torch.nn.Sequential(*(torch.nn.Linear(4096, 4096) for _ in range(4)))
 
