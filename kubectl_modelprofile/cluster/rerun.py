@@ -29,13 +29,13 @@ def execute(options: Namespace) -> Exit:
         if not options.wait:
             return Exit.DONE
 
-    def has_begun(status: Status) -> bool:
-        """Someone else's later request may have taken the place of ours."""
-        answered = status.run and status.run.rerun
-        return answered == digest(request) or answered not in (None, before.run and before.run.rerun, earlier)
-
+    # Any other answer than these is to our request, or to a later one that took its place.
     asked = profile["metadata"].get("annotations", {}).get(RERUN_ANNOTATION)
-    earlier = asked and digest(asked)
+    earlier = {None, before.run and before.run.rerun, asked and digest(asked)}
+
+    def has_begun(status: Status) -> bool:
+        return bool(status.run and status.run.rerun not in earlier)
+
     # Until then, `kubectl wait` would take the last run's verdict for this one's.
     status = follow(kubectl, name, has_begun, say=lambda _: "Waiting for the operator to start it")
     note(f"{name}@{status.run and status.run.number} started")

@@ -4,6 +4,7 @@ import statistics
 from contextlib import ExitStack
 from dataclasses import replace
 
+from modelprofile.api.budget import MOST_ALLOWANCE
 from modelprofile.api.noise import Difference, Slowdown, find_slowdown
 from modelprofile.api.report import Report
 from modelprofile.api.run import RunInfo
@@ -12,12 +13,14 @@ from modelprofile.api.status import Timing
 from modelprofile.report.summary import summarise
 from modelprofile.storage import Location
 from profiler_runner.judging import as_baseline, why_unusable
-from profiler_runner.recorder.model.turns import TIMED_TURNS
+from profiler_runner.recorder.model.turns import TIMED, TIMED_TURNS
 from profiler_runner.recorder.speedup import speedup
 
 from ..errors import CommandError
 from ..output import note
 from .recording import LocalProfile, PausingRecorder, Recorder, prepare_recorder
+
+_MOST_TURNS = 4 * TIMED_TURNS
 
 
 def record_against(
@@ -85,12 +88,28 @@ def _alternate_calls(ours: PausingRecorder, theirs: PausingRecorder, old_file: s
     note(f"Timing in turns with {old_file}")
     theirs.start()
     ours.start()
-    # The first turn is the warm-up, and the last saves the benchmark.
-    order = [each for number in range(TIMED_TURNS + 2) for each in ((ours, theirs) if number % 2 else (theirs, ours))]
-    if not (theirs.await_pause() and ours.await_pause() and all(each.take_turn() for each in order)):
+
+    def both(word: str = "") -> bool:
+        order = (ours, theirs) if len(ours.medians) % 2 else (theirs, ours)
+        return all(each.take_turn(word) for each in order)
+
+    budget = ours.request.budget
+    assert budget and budget.max_slowdown_percent is not None
+    goes_on = theirs.await_pause() and ours.await_pause() and both()
+    while goes_on and needs_more_turns(theirs.medians, ours.medians, budget.max_slowdown_percent):
+        goes_on = both(TIMED)
+    if not (goes_on and both()):
         if theirs.has_ended:
             _old_report(theirs, old_file)  # It says how that one failed.
         theirs.stop()
+
+
+def needs_more_turns(old: list[float], new: list[float], limit: float) -> bool:
+    """On a noisy machine they go on for as long as the verdict could fall either way."""
+    if not new or len(new) % TIMED_TURNS:
+        return True
+    lowest, highest = (100 * (ratio - 1) for ratio in speedup(new, old)[1])
+    return len(new) < _MOST_TURNS and highest > limit and lowest < limit * (1 + MOST_ALLOWANCE)
 
 
 def _old_report(recorder: Recorder, file: str) -> Report:

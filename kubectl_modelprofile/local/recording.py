@@ -115,8 +115,8 @@ class PausingRecorder(Recorder):
         self.medians += map(float, self._ended.readline().split())
         return True
 
-    def take_turn(self) -> bool:
-        self._begins.write(b"\n")
+    def take_turn(self, word: str = "") -> bool:
+        self._begins.write(f"{word}\n".encode())
         return self.await_pause()
 
     def wait(self) -> None:

@@ -7,13 +7,15 @@ from pydantic import Field
 
 from .base import Rule, Settings, needs
 from .children import digest
-from .noise import Difference, Slowdown, find_slowdown
+from .noise import LEAST_NOISE, Difference, Slowdown, find_slowdown
 from .pod import ObjectName
 from .status import BaselineRun, PastRun, Reason, Status, Summary, Timing
 from .workload import FilePath
 
 Limit = Annotated[float, Field(gt=0, le=1e15)]
 WITHIN_BUDGET = "WithinBudget"
+MOST_ALLOWANCE = 0.5
+"""For noise, as a share of the limit, so that a noisy run cannot pass whatever it does."""
 
 _MEASURE_P99 = " That needs 100 calls. A new run takes them, if a script lasts that long: change runId."
 # field of Budget: (field of Summary, what people call it, unit, whether the limit is an upper one)
@@ -176,8 +178,7 @@ def _check_slowdown(limit: float, now: Timing, baseline: BaselineRun, in_turns: 
         figures[f"mean time of a {'sample' if slowdown.mean_is_per_sample else 'step'}"] = slowdown.mean
 
     def allowance(difference: Difference) -> float:
-        """At most half the limit, so that a noisy run cannot pass whatever it does."""
-        return min(difference.spread_percent, limit / 2)
+        return min(difference.spread_percent, limit * MOST_ALLOWANCE)
 
     changes = " and ".join(
         f"the {name} went from {each.before:.4g} ms to {each.after:.4g} ms ({each.percent:+.1f}%)"
@@ -189,5 +190,8 @@ def _check_slowdown(limit: float, now: Timing, baseline: BaselineRun, in_turns: 
     for name, each in ((baseline.name, before), ("this run", now)):
         if each.steady is False and not slowdown.in_turns:
             message += f" The timings of {name} were not steady, so measure again before you rely on this."
+    p50 = slowdown.p50
+    if p50.spread_percent > max(limit, LEAST_NOISE, abs(p50.percent - limit)):
+        message += f" The p50 varied by {p50.spread_percent:.0f}%, so a quieter machine might give another verdict."
     is_slower = any(each.percent > limit + allowance(each) for each in figures.values())
     return Judgement(Reason.BUDGET_EXCEEDED if is_slower else WITHIN_BUDGET, message, is_slower, is_slower)

@@ -77,6 +77,8 @@ def test_a_script_with_other_paths_has_the_same_inputs():
 
 def test_a_verdict_on_unsteady_timings_says_so():
     assert "timings of old were not steady" in slowdown({}, {"steady": False}).message
+    assert "varied by 30%" in slowdown({"spread_percent": 30}).message
+    assert "varied" not in slowdown({"spread_percent": 30, "latency_p50_ms": 30}).message
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import sys
 import pytest
 import yaml
 
+from kubectl_modelprofile.local.against import needs_more_turns
 from profiler_runner.recorder.script.command import without_paths
 from tests.commands import QUICK, factory, manifest, modelprofile, only_run
 
@@ -85,6 +86,14 @@ def test_against_times_two_models_in_turns(tmp_path):
     report = report_in(tmp_path / "slower")
     assert report["workers"] and report["budget"]["baseline"]["timing"]["latencyP50Ms"] < 20
     assert "WithinBudget" in modelprofile("run", quick, "--against", slow, cwd=tmp_path).stderr
+
+
+@pytest.mark.parametrize(
+    ("new", "goes_on"),
+    [([1.0] * 15, True), ([1.0] * 16, False), ([1.2] * 16, False), ([0.8, 1.6] * 8, True), ([0.8, 1.6] * 32, False)],
+)
+def test_turns_go_on_while_noise_leaves_the_verdict_open(new, goes_on):
+    assert needs_more_turns([1.0] * len(new), new, limit=10) == goes_on
 
 
 def test_against_says_which_of_the_two_failed(tmp_path):
