@@ -102,7 +102,9 @@ def build_parser() -> ArgumentParser:
         _add_storage(command)
     rerun = _named(add("rerun", "cluster.rerun", "start another run of a profile"))
     rerun.add_argument("--wait", action="store_true", help="show progress and the verdict, and exit as run does")
-    board = _named(add("tensorboard", "cluster.tensorboard", "forward a profile's TensorBoard to this machine"))
+    board = add("tensorboard", "tensorboard", "serve results in TensorBoard, or forward a profile's to this machine")
+    results = "a folder or URL with results (default: ./results), or a profile's NAME"
+    _completes_profiles(board.add_argument("name", metavar="FOLDER|NAME", nargs="?", default="./results", help=results))
     board.add_argument("--port", type=int, default=6006, help="0 picks a free one")
     _add_format(add("top", "cluster.top", "show each node's total and allocated GPUs"))
     delete = add("delete", "cluster.inspect", "delete profiles; their results stay")

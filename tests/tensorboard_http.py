@@ -18,9 +18,12 @@ class TensorBoard:
     def __init__(self, address):
         self.url = f"http://{address}"
 
-    def get(self, path, **query):
+    def read(self, path, **query):
         with urllib.request.urlopen(f"{self.url}/data/{path}?{urlencode(query)}", timeout=30) as response:
-            return json.load(response)
+            return response.read()
+
+    def get(self, path, **query):
+        return json.loads(self.read(path, **query))
 
     def profiler(self, route, **query):
         return self.get(f"plugin/pytorch_profiler/{route}", span="default", **query)

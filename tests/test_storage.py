@@ -52,6 +52,9 @@ def test_a_model_comes_from_the_bucket_and_results_go_there_for_every_reader(ser
     for program in (OURS, STOCK):
         with serving(program, logdir, env=os.environ | endpoint) as board:
             assert board.operators(board.runs(1)[0], "rank0")["aten::addmm"]["calls"] == 3
+            assert board.get("plugin/modelprofile/runs") == [run]
+            assert board.get("plugins_listing")["modelprofile"]["enabled"]
+            assert board.read("plugin/modelprofile/report", run=run) == (output / run / "report.html").read_bytes()
 
 
 def test_a_missing_bucket_or_model_fails_before_the_workload_starts(server, tmp_path):

@@ -13,7 +13,8 @@ from ..api.report import PAGE_FILE, REPORT_FILE, TENSORBOARD_SUFFIX, TRACES_FOLD
 from ..storage import Location, StorageError
 from .page import render_page
 from .spread import write_ranks_csv
-from .step_files import write_scalars, write_steps_csv
+from .step_files import write_steps_csv
+from .tensorboard_scalars import write_scalars
 from .unannounced import announce_all
 
 

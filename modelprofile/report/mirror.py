@@ -3,13 +3,13 @@
 import shutil
 import tempfile
 from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
 
 from ..api.report import PAGE_FILE, REPORT_FILE, TENSORBOARD_SUFFIX
 from ..storage import Location
+from .tensorboard_runs import MOST_LOADED_RUNS, published_runs
 from .unannounced import announce_all, unannounced
-
-_MIRRORED_RUNS = 10
 
 
 def download(source: Location, target: Path, wanted: Callable[[str], bool] = lambda _: True) -> None:
@@ -26,16 +26,13 @@ def download(source: Location, target: Path, wanted: Callable[[str], bool] = lam
 
 def mirror_newest_runs(source: Location, folder: Path) -> None:
     """Only what TensorBoard shows, and only of as many runs as it holds."""
-    newest: list[str] = []
-    for name in sorted((name for name in source.children() if not name.startswith(".")), reverse=True):
-        if len(newest) < _MIRRORED_RUNS and ((folder / name).exists() or (source / name / REPORT_FILE).is_file()):
-            newest.append(name)
-    for name in newest:
+    newest = dict(islice(published_runs(source).items(), MOST_LOADED_RUNS))
+    for name, old in published_runs(Location(folder)).items():
+        if name not in newest:
+            shutil.rmtree(old.text)
+    for name, run in newest.items():
         if not (folder / name).exists():
-            download(source / name, folder / name, _is_for_tensorboard)
-    for old in folder.iterdir():
-        if old.name not in newest:
-            shutil.rmtree(old)
+            download(run, folder / name, _is_for_tensorboard)
 
 
 def _is_for_tensorboard(name: str) -> bool:

@@ -4,6 +4,7 @@ The plugin knows only the categories of 2021, and links kernels to operators by 
 It prefers the key "external id" to "External id", so each event gets the link that our own analysis found.
 """
 
+import math
 import re
 from collections.abc import Iterator
 from functools import cache
@@ -32,6 +33,7 @@ _HIDDEN = "gpu_user_annotation"
 _LABEL = "user_annotation"
 _PLUGIN_TENSOR_CORES = re.compile(r"hmma|[hs]884|[hsc]1688|16816|i8816|xmma_(implicit_)?gemm")
 _PLUGIN_COLLECTIVES = ("all_reduce", "all_gather", "reduce_scatter", "reduce")
+_OTHER_GPUS_MEMORY = re.compile(rb'("Device Type"\s*:\s*)(?![01]\b)\d+')
 _COLLECTIVES_THREAD = 1 << 30
 _ROWS_AT_ONCE = 1 << 14
 
@@ -70,6 +72,8 @@ def write_tensorboard_copy(target: Path, linked: LinkedTrace) -> None:
                     packed.write(separator)
                     packed.write(events)
                     separator = b","
+        if step := rewriter.missing_step():
+            packed.write(separator + msgspec.json.encode(step))
         packed.write(b"]}")
 
 
@@ -95,15 +99,34 @@ class _Rewriter:
         disregarded = linked.trace.named(table, lambda name: names.is_step(name) or names.is_loader_wait(name))
         disregarded[linked.found_steps.rows] = disregarded[forest.rows[loader_waits(linked)]] = False
         self._disregarded = set((np.flatnonzero(disregarded) + 1).tolist())
+        self._lacks_operators = len(self._disregarded) == len(table)
+        self._earliest, self._latest = math.inf, -math.inf
+
+        # Some ROCm traces give no device and no correlation, which the plugin cannot do without.
+        gpu, is_kernel = linked.gpu, linked.is_kernel
+        is_correlated = not len(gpu) or gpu.correlation.max() >= 0
+        self._devices = _each(gpu.track[is_kernel])
+        launches = {
+            Kind.CALL: np.arange(len(linked.calls)),
+            Kind.KERNEL: linked.launch[is_kernel],
+            Kind.COPY: linked.launch[~is_kernel],
+        }
+        self._correlations = {} if is_correlated else {kind: _each(rows + 1) for kind, rows in launches.items()}
+
+    def missing_step(self) -> _Event | None:
+        """Without steps the plugin measures from the first operator to the last, so it needs one of the two."""
+        if self._earliest > self._latest:
+            return None
+        start, duration = (Raw(b"%.3f" % time) for time in (self._earliest, self._latest - self._earliest))
+        return _Event(Raw(b'"X"'), "cpu_op", "ProfilerStep#0", ts=start, dur=duration)
 
     def rewrite(self, events: list[_Event]) -> list[_Event]:
         by_kind = sort_by_kind(events)
         ids = {kind: list(islice(source, len(by_kind[kind]))) for kind, source in self._ids.items()}
         for kind, numbers in ids.items():
             for event, number in zip(by_kind[kind], numbers, strict=True):
-                # Added last, since of two equal keys the last counts.
-                opened = bytes(event.args)[:-1].rstrip()
-                event.args = Raw(b'%s%s"external id":%d}' % (opened, b"" if opened == b"{" else b",", number))
+                _set_argument(event, b"external id", number)
+        self._fill_gaps(events, by_kind)
         for event, number in zip(by_kind[Kind.OPERATOR], ids[Kind.OPERATOR], strict=True):
             event.cat, event.name = (_HIDDEN, "") if number in self._disregarded else _as_operator(event.name)
         for event in by_kind[Kind.CALL]:
@@ -113,6 +136,22 @@ class _Rewriter:
                 events.append(self._collective_label(event, number))
             event.name = _as_kernel(event.name)
         return [event for event in events if event.cat != _HIDDEN]
+
+    def _fill_gaps(self, events: list[_Event], by_kind: dict[Kind, list[_Event]]) -> None:
+        """What traces of other GPUs than NVIDIA's, or of the GPU alone, lack."""
+        for kind, correlations in self._correlations.items():
+            for event, correlation in zip(by_kind[kind], correlations, strict=False):
+                _set_argument(event, b"correlation", correlation)
+        for event, device in zip(by_kind[Kind.KERNEL], self._devices, strict=False):
+            if b'"device"' not in bytes(event.args):
+                _set_argument(event, b"device", device)
+        for event in events:
+            if event.name == "[memory]":
+                event.args = Raw(_OTHER_GPUS_MEMORY.sub(rb"\g<1>1", bytes(event.args)))
+        if self._lacks_operators:
+            for event in (*by_kind[Kind.CALL], *by_kind[Kind.KERNEL], *by_kind[Kind.COPY]):
+                start = _number(event.ts)
+                self._earliest, self._latest = min(self._earliest, start), max(self._latest, start + _number(event.dur))
 
     def _collective_label(self, kernel: _Event, number: int) -> _Event:
         """The plugin calls a kernel communication when an nccl: label has its id, and adds the label's own time."""
@@ -124,6 +163,16 @@ class _Rewriter:
         return _Event(
             kernel.ph, _LABEL, name, kernel.pid, thread, kernel.ts, Raw(b"0"), args=Raw(msgspec.json.encode(args))
         )
+
+
+def _set_argument(event: _Event, key: bytes, value: int) -> None:
+    """Added last, since of two equal keys the last counts."""
+    opened = bytes(event.args)[:-1].rstrip()
+    event.args = Raw(b'%s%s"%s":%d}' % (opened, b"" if opened == b"{" else b",", key, value))
+
+
+def _number(text: Raw | UnsetType) -> float:
+    return 0 if text is UNSET else msgspec.json.decode(text, type=float | None, strict=False) or 0
 
 
 def _each(values: Ints) -> Iterator[int]:

@@ -1,53 +1,55 @@
-"""Our TensorBoard: the stock one, except that the profiler plugin holds only the newest runs that fit in memory."""
+"""Our TensorBoard: our tab, the profiler plugin within a memory limit, and the scalars."""
 
 import argparse
-import gc
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from tensorboard import default, program
-from torch_tb_profiler.plugin import TorchProfilerPlugin
+from tensorboard.plugins.base_plugin import TBContext, TBLoader, TBPlugin
 
-from ..api.report import TENSORBOARD_SUFFIX
 from ..storage import Location
 from .mirror import mirror_newest_runs
-from .tensorboard_tab import ReportTab, published_runs
+from .tensorboard_loading import collect_garbage_rarely
+from .tensorboard_profiler import BoundedProfiler
+from .tensorboard_tab import ReportTab
 
-# What the plugin needs, with a margin: this much for itself, and for each trace a process and a multiple of its size.
-_BASE_BYTES = 300 << 20
-_BYTES_PER_FILE = 100 << 20
-_BYTES_PER_TRACE_BYTE = 8
-_MOST_RUNS = 10
 _MIRROR_PAUSE_SECONDS = 30
-_OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 
-def memory_to_load(folder: Path) -> int:
-    needed = 0
-    for trace in folder.glob(f"*{TENSORBOARD_SUFFIX}"):
-        with trace.open("rb") as file:
-            packed = file.seek(-4, 2)
-            # gzip ends with the unpacked size, modulo 4 GiB; traces shrink to less than a fifth.
-            unpacked = max(int.from_bytes(file.read(), "little"), 5 * packed)
-        needed += _BYTES_PER_FILE + _BYTES_PER_TRACE_BYTE * unpacked
-    return needed
+class _Loader(TBLoader):  # type: ignore[misc]
+    """For a plugin that takes more than TensorBoard's context."""
+
+    def __init__(self, load: Callable[[TBContext], TBPlugin]) -> None:
+        self.load = load
 
 
-def runs_that_fit(logdir: Path, memory_bytes: int) -> dict[str, Path]:
-    """The newest runs that fit together; one that would not fit even alone is passed over."""
-    chosen: dict[str, Path] = {}
-    whole = left = memory_bytes - _BASE_BYTES
-    for name, folder in published_runs(logdir).items():
-        if 0 < (needed := memory_to_load(folder)) <= whole:
-            if needed > left or len(chosen) == _MOST_RUNS:
-                break
-            chosen[name] = folder
-            left -= needed
-    return chosen
+@contextmanager
+def configured_server(results: Location, host: str, port: int, memory_bytes: int) -> Iterator[program.TensorBoard]:
+    collect_garbage_rarely()
+    core, *builtin = default.get_static_plugins()
+    scalars = [plugin for plugin in builtin if getattr(plugin, "plugin_name", "") in ("scalars", "timeseries")]
+    reports = _Loader(lambda context: ReportTab(context, results))
+    profiler = _Loader(lambda context: BoundedProfiler(context, results, memory_bytes))
+    # The first tab opens first, and only ours works without a network.
+    server = program.TensorBoard(plugins=[core, reports, profiler, *scalars])
+    with _as_folder(results) as logdir:
+        server.configure(logdir=logdir, host=host, port=port, load_fast="false")
+        yield server
+
+
+@contextmanager
+def _as_folder(results: Location) -> Iterator[str]:
+    """The plugins' own readers of buckets need other libraries and variables, and would load every run."""
+    if not results.is_remote:
+        yield results.text
+        return
+    with tempfile.TemporaryDirectory(prefix="modelprofile-", ignore_cleanup_errors=True) as folder:
+        threading.Thread(target=_keep_mirrored, args=(results, Path(folder)), daemon=True).start()
+        yield folder
 
 
 def _keep_mirrored(source: Location, folder: Path) -> None:
@@ -63,37 +65,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--logdir", required=True)
     parser.add_argument("--host", default="127.0.0.1")
-    parser.add_argument("--port", default="6006")
+    parser.add_argument("--port", type=int, default=6006)
     parser.add_argument("--memory-mib", type=int, default=2048)
     options = parser.parse_args()
-    if (source := Location(options.logdir)).is_remote:
-        # The plugin's own readers need other libraries and variables, and would load every run.
-        options.logdir = tempfile.mkdtemp()
-        threading.Thread(target=_keep_mirrored, args=(source, Path(options.logdir)), daemon=True).start()
-
-    class BoundedProfiler(TorchProfilerPlugin):  # type: ignore[misc]
-        def _get_run_dirs(self) -> Iterator[str]:
-            wanted = runs_that_fit(Path(self.logdir), options.memory_mib << 20)
-            with self._runs_lock:
-                for name in self._runs.keys() - wanted.keys():
-                    del self._runs[name]
-                    getattr(self, "diff_run_cache", {}).clear()
-                    getattr(self, "diff_run_flatten_cache", {}).clear()
-                    gc.collect()
-            return map(str, wanted.values())
-
-    core, *builtin = default.get_static_plugins()
-    scalars: list[Any] = [
-        plugin for plugin in builtin if getattr(plugin, "plugin_name", "") in ("scalars", "timeseries")
-    ]
-    # The first tab opens first, and only ours works without a network.
-    server = program.TensorBoard(plugins=[core, ReportTab, BoundedProfiler, *scalars])
-    server.configure(logdir=options.logdir, host=options.host, port=int(options.port), load_fast="false")
-    raise SystemExit(server.main())
+    with configured_server(Location(options.logdir), options.host, options.port, options.memory_mib << 20) as server:
+        raise SystemExit(server.main())
 
 
-# Here and in the plugin's loading processes: at the usual threshold, most of a load is spent looking for garbage.
-if __name__ in ("__main__", "__mp_main__"):
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 if __name__ == "__main__":
     main()

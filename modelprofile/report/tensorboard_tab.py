@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Callable
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -11,41 +12,39 @@ from tensorboard.plugins.base_plugin import FrontendMetadata, TBContext, TBPlugi
 from werkzeug import Request, Response
 from werkzeug.exceptions import NotFound
 
-from ..analysis.discovery import find_results_folders
 from ..api.report import PAGE_FILE
+from ..storage import Location, StorageError
+from .tensorboard_runs import published_runs
 
-
-def published_runs(logdir: Path) -> dict[str, Path]:
-    """Results folders by the name that TensorBoard gives them, the newest first."""
-    found = sorted(find_results_folders(logdir), key=lambda folder: folder.name, reverse=True)
-    return {folder.name if folder == logdir else str(folder.relative_to(logdir)): folder for folder in found}
+Routes = dict[str, Callable[..., Any]]
 
 
 class ReportTab(TBPlugin):  # type: ignore[misc]
     plugin_name = "modelprofile"
 
-    def __init__(self, context: TBContext) -> None:
-        self._logdir = Path(context.logdir or os.devnull).expanduser()
+    def __init__(self, context: TBContext, results: Location | None = None) -> None:
+        self._results = results or Location(context.logdir or os.devnull)
+        self._is_in_our_server = results is not None
 
     def is_active(self) -> bool:
-        return bool(published_runs(self._logdir))
+        """Any TensorBoard that is installed beside us has this tab, and shows it only for our results."""
+        try:
+            return self._is_in_our_server or bool(published_runs(self._results))
+        except StorageError:
+            return False
 
     def frontend_metadata(self) -> FrontendMetadata:
         return FrontendMetadata(es_module_path="/index.js", tab_name="ModelProfile", disable_reload=True)
 
-    def get_plugin_apps(self) -> dict[str, Callable[..., Any]]:
-        routes = {"/index.js": self._script, "/runs": self._runs, "/report": self._report}
-        return {path: Request.application(serve) for path, serve in routes.items()}
-
-    def _script(self, _: Request) -> Response:
-        return _respond((files(__package__) / "assets" / "tab.js").read_bytes(), "text/javascript")
+    def get_plugin_apps(self) -> Routes:
+        return as_routes({"/index.js": lambda _: script("tab.js"), "/runs": self._runs, "/report": self._report})
 
     def _runs(self, _: Request) -> Response:
-        return _respond(json.dumps(list(published_runs(self._logdir))).encode(), "application/json")
+        return as_json(list(published_runs(self._results)))
 
     def _report(self, request: Request) -> Response:
-        folder = published_runs(self._logdir).get(request.args.get("run", ""))
-        if folder is None or (folder / PAGE_FILE).is_symlink():
+        folder = published_runs(self._results).get(request.args.get("run", ""))
+        if folder is None or Path(folder.text, PAGE_FILE).is_symlink():
             raise NotFound
         response = _respond((folder / PAGE_FILE).read_bytes(), "text/html")
         # Whoever can write to the volume wrote this page, so it gets none of TensorBoard's rights.
@@ -53,5 +52,23 @@ class ReportTab(TBPlugin):  # type: ignore[misc]
         return response
 
 
-def _respond(content: bytes, mimetype: str) -> Response:
-    return Response(content, mimetype=mimetype, headers={"X-Content-Type-Options": "nosniff"})
+def as_routes(handlers: dict[str, Callable[[Request], Response]]) -> Routes:
+    def answer(handler: Callable[[Request], Response], request: Request) -> Response:
+        try:
+            return handler(request)
+        except StorageError as error:
+            return _respond(f"Cannot read {error}".encode(), "text/plain", status=502)
+
+    return {path: Request.application(partial(answer, handler)) for path, handler in handlers.items()}
+
+
+def script(name: str) -> Response:
+    return _respond((files(__package__) / "assets" / name).read_bytes(), "text/javascript")
+
+
+def as_json(content: object) -> Response:
+    return _respond(json.dumps(content).encode(), "application/json")
+
+
+def _respond(content: bytes, mimetype: str, status: int = 200) -> Response:
+    return Response(content, status, mimetype=mimetype, headers={"X-Content-Type-Options": "nosniff"})

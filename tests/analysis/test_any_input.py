@@ -15,8 +15,9 @@ from modelprofile.analysis.analyze import analyze
 from modelprofile.analysis.compare import compare
 from modelprofile.analysis.errors import TraceError
 from modelprofile.api.report import Report
-from modelprofile.report.step_files import write_scalars, write_steps_csv
+from modelprofile.report.step_files import write_steps_csv
 from modelprofile.report.summary import summarise
+from modelprofile.report.tensorboard_scalars import write_scalars
 from modelprofile.report.terminal import show_report
 from modelprofile.report.trace_files import write_trace_files
 from tests.trace_builder import H100, inputs, steps_of, training_step

@@ -1,14 +1,31 @@
+import gzip
 import json
 import shutil
+import subprocess
+import sys
+from collections import defaultdict
+from datetime import UTC, datetime
+from functools import partial
+from urllib.parse import urljoin
 
 import pytest
 from playwright.sync_api import expect
+from torch_tb_profiler.profiler.data import RunProfileData
+from torch_tb_profiler.profiler.run_generator import RunGenerator
 
 from hack.cluster.kubectl import wait_for
-from modelprofile.report.tensorboard_server import runs_that_fit
+from modelprofile.analysis.analyze import analyze
+from modelprofile.api.hardware import Gpu, GpuSample, Hardware
+from modelprofile.api.report import Report
+from modelprofile.report.page import render_page
+from modelprofile.report.tensorboard_memory import choose_runs
+from modelprofile.report.tensorboard_scalars import find_scalars
+from modelprofile.report.trace_files import write_trace_files
+from modelprofile.report.unannounced import announce_all
 from tests.commands import modelprofile, only_run
+from tests.reports import report_of
 from tests.tensorboard_http import OURS, STOCK, serving
-from tests.trace_builder import TENSOR_GEMM, steps_of, training_step
+from tests.trace_builder import TENSOR_GEMM, rank_of, steps_of, training_step
 
 
 @pytest.fixture(scope="module")
@@ -40,24 +57,141 @@ def test_the_stock_plugin_agrees_with_the_report(run):
         assert [(step, round(value, 3)) for _, step, value in loading] == [(step, 5.002) for step in (1, 2, 3, 4)]
 
 
-def test_our_tab_shows_the_report_offline(run, page):
-    with serving(OURS, run.parent) as board:
-        board.runs(1)
-        page.goto(board.url)
-        report = page.frame_locator("iframe").first.frame_locator("iframe")
-        expect(report.locator("section").first).to_contain_text("InputBound", timeout=30_000)
-        assert page.request.get(f"{board.url}/data/plugin/modelprofile/report?run=../in").status == 404
+def add(run, logdir, name):
+    """A copy that shows its name, and appears whole."""
+    copy = shutil.copytree(run, logdir / ".new")
+    report = Report.model_validate_json((copy / "report.json").read_bytes())
+    (copy / "report.html").write_text(render_page(report.model_copy(update={"name": name})))
+    return copy.rename(logdir / name)
 
 
-def test_only_the_newest_runs_that_fit_stay_loaded(run, tmp_path):
-    def add(name):
-        shutil.copytree(run, tmp_path / ".new").rename(tmp_path / name)
-
+def test_the_command_opens_on_our_tab_which_follows_the_folder(run, page, tmp_path):
     for name in ("2001", "2002", "2003"):
-        add(name)
-    assert runs_that_fit(tmp_path, 400 << 20) == {}
-    with serving(OURS, tmp_path, "--memory-mib=800") as board:
-        assert board.runs(2) == ["2002", "2003"]
-        add("2004")
-        assert wait_for(lambda: "2004" in (runs := board.runs(2)) and runs, "the new run") == ["2003", "2004"]
-        assert board.get("plugin/modelprofile/runs") == ["2004", "2003", "2002", "2001"]
+        add(run, tmp_path, name)
+    (tmp_path / "2001" / "rank1.pt.trace.json.gz").write_bytes(b"")
+    command = [sys.executable, "-m", "kubectl_modelprofile", "tensorboard", tmp_path.name, "--port", "0"]
+    with subprocess.Popen(command, cwd=tmp_path.parent, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            url = process.stdout.readline().strip()
+            page.goto(url)
+            tab = page.frame_locator("iframe[src*=modelprofile]")
+            choice, title = tab.get_by_label("Run"), tab.frame_locator("iframe").locator("h1")
+            expect(title).to_have_text("2003", timeout=30_000)
+            expect(tab.frame_locator("iframe").locator("section").first).to_contain_text("InputBound")
+            assert page.request.get(urljoin(url, "data/plugin/modelprofile/report?run=../in")).status == 404
+
+            entries = page.evaluate("history.length")
+            for name in ("2001", "2002"):
+                choice.select_option(name)
+                expect(title).to_have_text(name)
+            assert page.evaluate("history.length") == entries
+            page.goto(urljoin(url, "data/environment"))
+            page.go_back()
+            expect(title).to_have_text("2002", timeout=30_000)
+            expect(choice).to_have_value("2002")
+
+            shutil.rmtree(tmp_path / "2002")
+            expect(title).to_have_text("2003", timeout=30_000)
+            expect(choice.locator("option")).to_have_text(["2003", "2001"])
+
+            page.get_by_text("pytorch_profiler").first.click()
+            profiler = page.frame_locator("iframe[src*=pytorch_profiler]")
+            expect(profiler.locator("body")).to_contain_text("cannot load from www.gstatic.com", timeout=30_000)
+            unreadable = "cannot read the trace: 2001/rank1.pt.trace.json.gz"
+            expect(profiler.locator("body")).to_contain_text(unreadable, timeout=30_000)
+            profiler.get_by_role("link", name="The ModelProfile tab").click()
+            expect(title).to_be_visible()
+            page.errors = [error for error in page.errors if "google is not defined" not in str(error)]
+        finally:
+            process.terminate()
+
+
+def test_the_command_refuses_a_folder_without_results(tmp_path):
+    assert "no results folder" in modelprofile("tensorboard", tmp_path, expect=2).stderr
+
+
+def claim_size(run, mebibytes):
+    """gzip ends with the unpacked size."""
+    for trace in run.glob("*.pt.trace.json.gz"):
+        trace.write_bytes(trace.read_bytes()[:-4] + (mebibytes << 20).to_bytes(4, "little"))
+    return run
+
+
+def test_runs_are_chosen_by_the_size_of_their_traces(run, tmp_path):
+    sizes = {"huge": 200, "newest": 50, "second": 50, "third": 50, "fourth": 50, "oldest": 1}
+    runs = {name: claim_size(add(run, tmp_path, name), size) for name, size in sizes.items()}
+    choice = choose_runs(runs, 2 << 30)
+    assert choice.runs == ["newest", "second", "third"]
+    assert choice.left_out == {
+        "huge": "the traces need about 3,100 MiB, and TensorBoard has 2,048 MiB of memory",
+        **dict.fromkeys(("fourth", "oldest"), "TensorBoard has 2,048 MiB of memory, which newer runs fill"),
+    }
+    choice = choose_runs({str(number): run for number in range(11)}, 2 << 30)
+    assert choice.left_out == {"10": "it holds only the 10 newest runs"}
+
+
+def test_a_new_run_of_24_ranks_takes_the_place_of_an_old_one(run, tmp_path):
+    add(run, tmp_path, "2001")
+    many = shutil.copytree(run, tmp_path / ".many")
+    for rank in range(2, 24):
+        shutil.copyfile(many / "rank0.pt.trace.json.gz", many / f"rank{rank}.pt.trace.json.gz")
+    # So large that it just fits alone.
+    old = tmp_path / "2001" / "rank0.pt.trace.json.gz"
+    old.write_bytes(gzip.compress(gzip.decompress(old.read_bytes()) + b" " * (11 << 20), 1))
+    with serving(OURS, tmp_path, "--memory-mib=500") as board:
+        assert board.runs(1) == ["2001"]
+        many.rename(tmp_path / "2002")
+        wait_for(lambda: board.runs(1) == ["2002"], "the new run")
+        assert len(board.profiler("workers", run="2002", view="Overview")) == 24
+        assert "Distributed" in board.profiler("views", run="2002")
+        assert board.profiler("left-out") == {"TensorBoard has 500 MiB of memory, which newer runs fill": ["2001"]}
+        assert board.get("plugin/modelprofile/runs") == ["2002", "2001"]
+
+
+def test_the_plugin_reads_our_copy_of_unusual_gpu_traces(tmp_path):
+    gpu_only, amd = steps_of(training_step), steps_of(training_step)
+    gpu_only.events = [event for event in gpu_only.events if event["cat"] == "kernel"]
+    for event in amd.events:
+        args = event["args"]
+        args.pop("device", None)
+        if "correlation" in args:
+            args["External id"] = args.pop("correlation")
+        if "Device Type" in args:
+            args["Device Type"] = 6
+    profiles = {}
+    for name, trace in {"gpu": gpu_only, "amd": amd}.items():
+        report = Report(name=name, created_at=datetime.now(UTC))
+        (tmp_path / "traces").mkdir(exist_ok=True)
+        analyze([trace.save(tmp_path / f"{name}.json")], report, partial(write_trace_files, tmp_path))
+        announce_all(tmp_path)
+        data = RunProfileData.parse(name, None, str(tmp_path / f"{name}.pt.trace.json.gz"), str(tmp_path))
+        profiles[name] = RunGenerator(name, None, data).generate_run_profile()
+        step = report.workers[0].elapsed_us / (len(report.workers[0].steps) or 1)
+        assert profiles[name].overview["performance"][0]["value"] == pytest.approx(step, abs=1)
+    assert profiles["amd"].get_memory_curve()["metadata"]["devices"] == ["GPU0"]
+    operators = {row["name"]: row for row in profiles["amd"].operation_table_by_name["data"]}
+    assert operators["aten::mm"]["device_self_duration"] == 4 * 6000
+
+
+def scalars_by_tag(report):
+    tags = defaultdict(list)
+    for scalars in find_scalars(report):
+        for tag, value in scalars.values.items():
+            tags[tag].append((scalars.step, round(value, 1)))
+    return tags
+
+
+def test_scalars_keep_repeated_steps_and_put_ranks_in_one_chart(tmp_path):
+    report = report_of(*(rank_of(rank, 8, 7).save(tmp_path / f"r{rank}.json") for rank in range(8)))
+    tags = scalars_by_tag(report)
+    assert {tag.partition("/")[2] for tag in tags} == {"mean step, by rank", "mean of ranks"}
+    assert tags["Compute (ms)/mean step, by rank"] == [(rank, 7 if rank == 7 else 4) for rank in range(8)]
+    assert tags["Compute (ms)/mean of ranks"] == [(step, 4.4) for step in (1, 2, 3, 4)]
+
+    del report.workers[1:]
+    report.workers[0].steps *= 2
+    samples = [GpuSample(time=0, phase="Benchmark", step=3, power_watts=watts) for watts in (100, 300)]
+    report.hardware = Hardware(gpus=[Gpu(node=0, index=0, samples=samples)])
+    tags = scalars_by_tag(report)
+    assert tags["Compute (ms)/r0, counted from 1"] == [(step, 4) for step in range(1, 9)]
+    assert tags["GPU power (W)/benchmark steps, node 0 GPU 0"] == [(3, 200)]
