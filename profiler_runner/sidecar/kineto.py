@@ -11,10 +11,12 @@ from pathlib import Path
 from ..recorder.target.messages import MOST_PROCESSES
 
 _HEADER = struct.Struct("Q32s")
-# What it could take, how many ancestors follow, a Slurm job, and its own ID.
-_REQUEST = struct.Struct("iiqi")
+# What it could take, a count and a Slurm job. That many process IDs follow: its own, and its ancestors'.
+_REQUEST = struct.Struct("iiq")
 _TAKES_ACTIVITIES = 2
 _DEFAULT_POLL_SECONDS = 5.0
+# A server may run a check or two in a child before it starts its workers.
+_MANY_CHILDREN = 3
 
 
 @dataclass
@@ -28,6 +30,12 @@ class Client:
     last_seen: float
     poll_seconds: float = _DEFAULT_POLL_SECONDS
     is_profiling: bool = False
+    parent: "Client | None" = None
+    ended_children: int = 0
+
+    @property
+    def is_helper(self) -> bool:
+        return self.parent is not None and self.parent.ended_children >= _MANY_CHILDREN
 
     @property
     def is_silent(self) -> bool:
@@ -54,8 +62,9 @@ class Listener:
             if kind == b"ctxt":  # The number of processes on that GPU.
                 body = struct.pack("i", 1)
             elif kind == b"req" and (address in self.clients or len(self.clients) < MOST_PROCESSES):
-                takes, _, _, pid = _REQUEST.unpack_from(message, _HEADER.size)
-                body = config_for(self._note(address, pid, not takes & _TAKES_ACTIVITIES)).encode()
+                takes, count, _ = _REQUEST.unpack_from(message, _HEADER.size)
+                pids = struct.unpack_from(f"{max(1, count)}i", message, _HEADER.size + _REQUEST.size)
+                body = config_for(self._note(address, pids, not takes & _TAKES_ACTIVITIES)).encode()
             else:
                 return
             self.socket.sendto(_HEADER.pack(len(body), kind) + body, address)
@@ -63,17 +72,21 @@ class Listener:
     def forget_silent_clients(self) -> None:
         for client in [each for each in self.clients.values() if each.is_silent]:
             del self.clients[client.address]
+            if client.parent:
+                client.parent.ended_children += 1
             with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as probe, contextlib.suppress(OSError):
                 try:
                     probe.connect(client.address)
                 except ConnectionRefusedError:  # Kineto leaves its socket's file behind.
                     Path(client.address).unlink()
 
-    def _note(self, address: str, pid: int, is_profiling: bool) -> Client:
+    def _note(self, address: str, pids: tuple[int, ...], is_profiling: bool) -> Client:
         now = time.monotonic()
         if client := self.clients.get(address):
             client.poll_seconds = min(client.poll_seconds, max(1, round(now - client.last_seen)))
         else:
-            client = self.clients[address] = Client(self._folder, address, pid, now, now)
+            known = {each.pid: each for each in self.clients.values()}
+            parent = next((known[pid] for pid in pids[1:] if pid in known), None)
+            client = self.clients[address] = Client(self._folder, address, pids[0], now, now, parent=parent)
         client.last_seen, client.is_profiling = now, is_profiling
         return client

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import select
 import shutil
 import threading
@@ -16,6 +17,8 @@ MOST_BYTES = 1 << 30
 _RESTING_SECONDS, _TRACING_SECONDS = 0.25, 0.02
 # By default the kubelet evicts pods when less of the disk is free.
 _EVICTION_SHARES = (0.15, 0.10, 0)
+# While torch writes a trace, it holds about nine times as much in memory.
+_MEMORY_SHARE = 1 / 32
 
 
 class Tracer:
@@ -43,20 +46,29 @@ class Tracer:
         with self._lock:
             now = time.monotonic()
             return [
-                Process(each.folder.name, each.pid, now - each.first_seen, each.poll_seconds, each.is_profiling)
+                Process(
+                    each.folder.name,
+                    each.pid,
+                    now - each.first_seen,
+                    each.poll_seconds,
+                    each.is_profiling,
+                    each.is_helper,
+                )
                 for each in self._clients()
             ]
 
     def room_bytes(self) -> int:
         disk = shutil.disk_usage(self._root)
         spare = next(room for share in _EVICTION_SHARES if (room := disk.free - share * disk.total) >= 0)
-        return min(MOST_BYTES, int(spare / 2))
+        return min(MOST_BYTES, int(spare / 2), int(_available_memory() * _MEMORY_SHARE))
 
     def start(self, order: Order) -> list[Capture]:
         """Each is removed once it has an outcome and is no longer wanted."""
         with self._lock:
             self._most_bytes = min(order.most_bytes, self.room_bytes())
-            captures = [Capture(each, order) for each in self._clients() if each.folder.name in order.folders]
+            chosen = (each for each in self._clients() if each.folder.name in order.folders)
+            # torch crashes when a process exits while it is traced, and a DataLoader would then end the job.
+            captures = [Capture(each, order) for each in chosen if order.with_helpers or not each.is_helper]
             self._captures += captures
             return captures
 
@@ -92,3 +104,10 @@ class Tracer:
         for name in os.listdir(folder):  # noqa: PTH208 - names alone, four times a second
             if name.startswith(FILE_PREFIX) and folder / name not in known:
                 (folder / name).unlink()
+
+
+def _available_memory() -> int:
+    """Of the node. What a container has left of its limit cannot be seen from here."""
+    available = re.search(r"MemAvailable:\s*(\d+) kB", Path("/proc/meminfo").read_text())
+    assert available
+    return int(available[1]) << 10

@@ -174,7 +174,7 @@ class TestTurnedOn:
         assert "nvidia.com/gpu" not in json.dumps(here.pod("first")["spec"])
         first = start_collector(here, "first")
         roster = wait_for(lambda: annotation(here, first), "the roster")
-        assert [(each["name"], each["mostBytes"] >> 20) for each in roster["pods"]] == [("a", 32), ("b", 1024)]
+        assert [(each["name"], each["mostBytes"] >> 20) for each in roster["pods"]] == [("a", 16), ("b", 1024)]
         assert {annotation(here, name)["token"] for name in "ab"} == {roster["token"]}
 
         second = start_collector(here, "second")

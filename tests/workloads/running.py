@@ -54,9 +54,22 @@ def straggler():
     train(model, itertools.repeat(torch.ones(4, 256)), lambda: time.sleep(0.1 if rank else 0.01))
 
 
-def computing():
+def computing(between=lambda: None):
 
-    train(layers(4096), itertools.repeat(torch.ones(256, 256)))
+    train(layers(4096), itertools.repeat(torch.ones(256, 256)), between)
+
+
+def in_even_seconds(parity=0):
+    computing(lambda: time.sleep(0 if int(time.time()) % 2 == parity else 1 - time.time() % 1))
+
+
+def in_odd_seconds():
+    in_even_seconds(1)
+
+
+def tiny_operators():
+    batch = torch.ones(1, 256)
+    train(nn.Sequential(*(nn.ReLU() for _ in range(200)), layers(8)), itertools.repeat(batch))
 
 
 def idle():

@@ -28,8 +28,8 @@ _LOOKING = pending(Reason.STARTING, "Looking for the target's pods.")
 _LOOK_AGAIN = timedelta(seconds=2)
 _INVITATION_SECONDS = 120
 _MOST_BYTES = 1 << 30
-# A trace takes about twice its size in the job's own memory, and going over a disk limit evicts the pod.
-_MEMORY_SHARE, _DISK_SHARE = 1 / 32, 1 / 8
+# A trace takes about nine times its size in the job's own memory, and going over a disk limit evicts the pod.
+_MEMORY_SHARE, _DISK_SHARE = 1 / 64, 1 / 8
 _PATH = f"/metadata/annotations/{TRACE_ANNOTATION.replace('/', '~1')}"
 
 

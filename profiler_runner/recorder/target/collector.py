@@ -14,8 +14,10 @@ _SURVEY_SECONDS = 6
 # torch asks for orders while it is still being imported.
 _IMPORT_SECONDS = 10
 # What a loop of the smallest operators writes.
-_MOST_BYTES_A_SECOND = 150e6
+_MOST_BYTES_A_SECOND = 200e6
 _SAMPLE_SECONDS = 0.1
+_MOST_SAMPLES = 25
+"""A trace is at most this many times as long as the sample before it."""
 _PROBLEMS = {
     Outcome.OWN_PROFILER: (
         "{} has its own profiler running, which goes first. Run again when it has stopped, or give its traces to "
@@ -60,8 +62,18 @@ class Collector:
     def run(self) -> None:
         self._await_calls()
         self._survey()
-        seconds = self._affordable_seconds(self._plan.target.seconds)
-        self._trace(seconds, sends_traces=True)
+        seconds = self._collect()
+        # Where their parent did nothing, they are the ranks of a launcher that has restarted them.
+        if launchers := [pod for pod in self._pods if pod.has_helpers and not pod.traces]:
+            for pod in launchers:
+                pod.with_helpers = True
+            seconds = self._collect()
+        if seconds < (wanted := self._plan.target.seconds):
+            self._server.notes.append(
+                f"Traced for {seconds:g} s instead of {wanted:g}, since a pod has no room for more."
+            )
+        if helped := [pod for pod in self._pods if pod.has_helpers and not pod.with_helpers]:
+            self._server.notes.append(f"{_named(helped)} has child processes that come and go, which were not traced.")
         if error := self._server.write_error:
             message = f"The traces could not be kept: {error.strerror}. Make room on the run's node."
             raise TargetError(Reason.PUBLISH_FAILED, message)
@@ -74,6 +86,11 @@ class Collector:
             )
         if idle:
             self._server.notes.append(f"{_named(idle)} ran no torch operator, and is left out.")
+
+    def _collect(self) -> float:
+        seconds = self._affordable_seconds(self._plan.target.seconds)
+        self._trace(seconds, sends_traces=True)
+        return seconds
 
     def _await_calls(self) -> None:
         if not self._wait(lambda: all(pod.heartbeat for pod in self._pods), _CALL_SECONDS):
@@ -103,20 +120,14 @@ class Collector:
         """A trace cannot be stopped, and grows in the job's own memory. Where that could hurt, a sample goes first."""
         if all(len(pod.processes) * wanted * _MOST_BYTES_A_SECOND <= pod.room_bytes for pod in self._pods):
             return wanted
-        self._trace(_SAMPLE_SECONDS, sends_traces=False)
-
-        def fitting(pod: Pod) -> float:
-            """With half of the room in reserve, since the sample is short."""
-            return pod.room_bytes / 2 / (sum(each.bytes for each in pod.results) or 1) * _SAMPLE_SECONDS
-
-        tightest = min(self._pods, key=fitting)
-        if (seconds := max(_SAMPLE_SECONDS, round(fitting(tightest), 1))) >= wanted:
-            return wanted
-        self._server.notes.append(
-            f"Traced for {seconds:g} s instead of {wanted:g}, since the pod {tightest.name} has room for only "
-            f"{tightest.room_bytes >> 20} MiB of traces."
-        )
-        return seconds
+        sample = _SAMPLE_SECONDS
+        while True:
+            self._trace(sample, sends_traces=False)
+            # Half of the room is kept in reserve, since a sample may not be typical.
+            times = min(pod.room_bytes / 2 / (sum(each.bytes for each in pod.results) or 1) for pod in self._pods)
+            if (seconds := min(wanted, sample * times)) <= sample * _MOST_SAMPLES:
+                return min(wanted, max(_SAMPLE_SECONDS, round(seconds, 2)))
+            sample *= _MOST_SAMPLES
 
     def _trace(self, seconds: float, *, sends_traces: bool) -> None:
         self._give_order(seconds, sends_traces)

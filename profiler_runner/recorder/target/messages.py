@@ -34,6 +34,8 @@ class Process:
     age_seconds: float
     poll_seconds: float
     is_profiling: bool
+    is_helper: bool
+    """One of many that a torch process starts and ends, as a DataLoader does."""
 
 
 @dataclass
@@ -48,7 +50,7 @@ class Result:
 class Heartbeat:
     processes: list[Process]
     room_bytes: int
-    """What the node's disk can spare."""
+    """What the node's disk and memory can spare."""
     finished_order: int
     results: list[Result]
     """Of that order."""
@@ -64,6 +66,7 @@ class Order:
     most_bytes: int
     record_shapes: bool
     sends_traces: bool
+    with_helpers: bool = False
 
 
 @dataclass

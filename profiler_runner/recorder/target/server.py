@@ -31,9 +31,18 @@ class Pod:
     received_bytes: int = 0
     traces: list[Path] = field(default_factory=list)
     """Those in which something ran."""
+    with_helpers: bool = False
 
     @property
     def processes(self) -> list[Process]:
+        """Those to trace."""
+        return [each for each in self._in_containers() if self.with_helpers or not each.is_helper]
+
+    @property
+    def has_helpers(self) -> bool:
+        return any(each.is_helper for each in self._in_containers())
+
+    def _in_containers(self) -> list[Process]:
         return [each for each in self.heartbeat.processes if each.folder in self.containers] if self.heartbeat else []
 
     @property
@@ -74,7 +83,11 @@ class Server(ThreadingTCPServer):
             return None
         order, start = self._order
         return replace(
-            order, folders=list(pod.containers), starts_in=start - time.monotonic(), most_bytes=pod.most_bytes
+            order,
+            folders=list(pod.containers),
+            starts_in=start - time.monotonic(),
+            most_bytes=pod.most_bytes,
+            with_helpers=pod.with_helpers,
         )
 
 
