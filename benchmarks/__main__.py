@@ -15,6 +15,7 @@ NAMES = (
     "scale",
     "sweep",
     "cluster",
+    "live",
 )
 
 if __name__ == "__main__":

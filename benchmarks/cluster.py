@@ -4,6 +4,7 @@ import os
 import shutil
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -116,15 +117,19 @@ def _measure(cluster: Cluster) -> None:
     watch.stop()
 
 
-def main() -> None:
+def on_cluster(measure: Callable[[Cluster], None]) -> None:
     if (running := ROOT / ".cluster" / "state").exists():
-        _measure(Cluster(running.readlink()))
+        measure(Cluster(running.readlink()))
     elif os.geteuid():
         print("Real pods need root, so this is not measured.")
     else:
         cluster = Cluster.start()
         try:
             cluster.install()
-            _measure(cluster)
+            measure(cluster)
         finally:
             cluster.stop()
+
+
+def main() -> None:
+    on_cluster(_measure)

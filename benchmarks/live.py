@@ -10,6 +10,7 @@ from modelprofile.api.sidecar import SIDECAR
 from tests.pods.conftest import PodNamespace
 from tests.traceable import TRACEABLE, pod, running
 
+from .cluster import on_cluster
 from .results import show
 
 _TURNS = 40
@@ -60,15 +61,17 @@ def measure(here: PodNamespace, turns: int = _TURNS, traces: int = _TRACES) -> N
     peaks = here.kubectl("exec", "train", f"--container={SIDECAR}", "--", "sh", "-c", _PEAK_MEMORY).splitlines()
     show("The sidecar's peak memory", sum(int(line.split()[1]) for line in peaks) / 1024, "MiB", at_most=30)
     show("From apply to Succeeded", median(waits), "s", at_most=20)
-    here.kubectl("delete", "pod", "train")
+
+
+def _measure_on(cluster: Cluster) -> None:
+    watch = ProfileWatch(cluster.kubectl)
+    here = PodNamespace(cluster, watch)
+    try:
+        measure(here)
+    finally:
+        watch.stop()
+        cluster.kubectl("delete", "namespace", here.name, "--wait=false")
 
 
 def main() -> None:
-    cluster = Cluster.start()
-    try:
-        cluster.install()
-        watch = ProfileWatch(cluster.kubectl)
-        measure(PodNamespace(cluster, watch))
-        watch.stop()
-    finally:
-        cluster.stop()
+    on_cluster(_measure_on)
