@@ -88,5 +88,21 @@ def has_sidecar(spec: Body) -> bool:
     return any(each.get("name") == SIDECAR for each in spec.get("initContainers") or ())
 
 
+def remove_sidecar(spec: Body) -> None:
+    """From a pod's spec that is to be copied, with all that came with it."""
+    if not has_sidecar(spec):
+        return
+    _remove(spec, pod_additions("", ""))
+    for container in spec["containers"]:
+        if any(each.get("name") == _TRACES for each in container.get("volumeMounts") or ()):
+            _remove(container, container_additions(""))
+
+
+def _remove(parent: Body, additions: dict[str, list[Body]]) -> None:
+    for field, entries in additions.items():
+        names = {each["name"] for each in entries}
+        parent[field] = [each for each in parent.get(field) or () if each.get("name") not in names]
+
+
 def _environment(variables: dict[str, str]) -> list[Body]:
     return [{"name": name, "value": value} for name, value in variables.items()]

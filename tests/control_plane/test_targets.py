@@ -85,7 +85,10 @@ class TestTurnedOn:
         assert has_sidecar(by_policy["spec"]) and by_policy["spec"] == by_patch["spec"]
         assert all(by_policy["metadata"][key] == by_patch["metadata"][key] for key in ("labels", "annotations"))
         assert by_policy["spec"]["containers"][1]["env"] == own_daemon["env"]
+        copy = ("submit", "--from", file, "--container=main", "--dry-run")
+        of_plain_job = here.plugin(*copy).stdout
         file.write_text(json.dumps(patched))
+        assert here.plugin(*copy).stdout == of_plain_job
         assert json.loads(here.plugin("patch", file).stdout) == []
 
     def test_the_sidecar_has_no_port_no_token_and_no_probe_and_keeps_a_pod_guaranteed(self, here):

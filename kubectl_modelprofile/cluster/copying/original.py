@@ -5,6 +5,8 @@ from argparse import Namespace
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from modelprofile.api.sidecar import remove_sidecar
+
 from ...errors import CommandError
 from ...manifests import read_objects
 from ..kubectl import Kubectl
@@ -74,6 +76,7 @@ def read_original(workload: Body, services: list[Body]) -> Original:
             _read_job(spec, original)
         case "PyTorchJob":
             _read_pytorch_job(spec, original)
+    remove_sidecar(original.template["spec"])
     return original
 
 

@@ -147,8 +147,11 @@ class Collector:
         slowest = max((each.poll_seconds for pod in self._pods for each in pod.processes), default=0)
         lead = LEAD_SECONDS + slowest + 2 * HEARTBEAT_SECONDS
         print(f"Tracing {', '.join(pod.name for pod in self._pods)} for {seconds:g} s")
+        asked = [pod for pod in self._pods if pod.processes]
         self._server.give(Order(self._orders, [], lead, seconds, 0, self._plan.profiler.record_shapes, sends_traces))
         self._wait(lambda: all(pod.heartbeat and pod.heartbeat.finished_order == self._orders for pod in self._pods))
+        if restarted := [pod for pod in asked if not pod.results]:  # A new sidecar knows nothing of the order.
+            raise _lost(restarted)
 
     def _with(self, outcome: Outcome) -> list[Pod]:
         return [pod for pod in self._pods if any(each.outcome is outcome for each in pod.results)]
