@@ -1,5 +1,6 @@
 """`modelprofile tensorboard FOLDER`."""
 
+import logging
 import os
 import signal
 from importlib.util import find_spec
@@ -27,6 +28,7 @@ def serve(results: Location, port: int) -> Exit:
 
     from modelprofile.report.tensorboard_server import configured_server
 
+    logging.disable(logging.WARNING)  # Of the tabs that we leave out, and of workers' names.
     half_of_memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
     with configured_server(results, "127.0.0.1", port, half_of_memory) as server:
         try:

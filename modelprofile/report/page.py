@@ -14,7 +14,7 @@ from .page_view import build_view
 _SHARED_SCRIPTS = ("dom", "format", "drawing", "plot", "bars")
 _REPORT_SCRIPTS = (
     *("address", "tables", "verdict", "tuning", "run", "flames", "hardware"),
-    *("ranks", "worker", "timeline", "operators", "roofline", "memory", "main"),
+    *("ranks", "worker", "tracks", "timeline", "operators", "roofline", "memory", "main"),
 )
 _MOST_WORKERS_BYTES = 1_200_000
 _FEWER_ROWS = (400, 100, 25)

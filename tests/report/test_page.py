@@ -45,6 +45,8 @@ def names(page):
 
 def point_at(page, element):
     element.scroll_into_view_if_needed()
+    # Scrolling hides the tip, and is reported only with the next frame.
+    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
     box = element.bounding_box()
     page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
     return page.get_by_role("tooltip")
@@ -126,6 +128,7 @@ def test_the_timeline_names_what_ran_in_a_step(page, show, tmp_path):
     bar.get_by_role("button").click()
     page.reload()
     expect(page.get_by_label("Step", exact=True).locator(":checked")).to_have_text("step 107")
+    expect(timeline.locator("tbody tr").first.locator("td")).to_contain_text([TENSOR_GEMM, "GPU 0", "6 ms"])
     expect(point_at(page, drawn(timeline, "Data loader").last)).to_contain_text("Idle: Data loader\n5 ms")
     expect(point_at(page, drawn(timeline, "aten::item"))).to_contain_text("in step 107")
     expect(point_at(page, drawn(timeline, TENSOR_GEMM))).to_contain_text(f"{TENSOR_GEMM}\n6 ms\nlaunched by aten::mm")
@@ -172,10 +175,13 @@ def test_a_large_job_opens_on_the_rank_at_fault_and_back_keeps_the_choice(page, 
     expect(spread.locator("circle")).to_have_count(3 * 20)
 
     choice.select_option("0")
+    page.mouse.wheel(0, 5000)
+    page.wait_for_function("() => history.state?.scrollY > 500")
     page.goto((tmp_path / "r0.json").as_uri())
     page.go_back()
     expect(choice).to_have_value("0")
     expect(product).to_contain_text("16 ms")
+    expect(product).to_be_in_viewport()
 
 
 def test_a_stored_report_shows_its_best_setting_with_code_to_copy(page, show, stored):
@@ -251,7 +257,7 @@ def test_a_failed_run_says_so_and_shows_the_end_of_its_log(page, tmp_path):
 
 def test_a_scripts_run_is_plotted_and_its_flame_graph_zooms(page, tmp_path):
     script = {"command": ["python", str(WORKLOADS / "faults.py"), "checkpoints"]}
-    run(tmp_path, script=script, benchmark={"durationSeconds": 2})
+    run(tmp_path, env={"OMP_NUM_THREADS": "1"}, script=script, benchmark={"durationSeconds": 2})
     page.goto((only_run(tmp_path / "results") / "report.html").as_uri())
     expect(page.locator("section").first).to_contain_text("cannot be ruled out")
     expect(page.locator("h1 + .note")).to_contain_text("· Script ·")

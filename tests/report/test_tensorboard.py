@@ -27,6 +27,12 @@ from tests.reports import report_of
 from tests.tensorboard_http import OURS, STOCK, serving
 from tests.trace_builder import TENSOR_GEMM, rank_of, steps_of, training_step
 
+# Enough of Google Charts for the plugin's page to start.
+CHARTS = """
+const anything = new Proxy(function () {}, { get: () => anything, apply: () => anything, construct: () => anything });
+google = { charts: { load() {}, setOnLoadCallback: (start) => setTimeout(start) }, visualization: anything };
+"""
+
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
@@ -99,9 +105,16 @@ def test_the_command_opens_on_our_tab_which_follows_the_folder(run, page, tmp_pa
             expect(profiler.locator("body")).to_contain_text("cannot load from www.gstatic.com", timeout=30_000)
             unreadable = "cannot read the trace: 2001/rank1.pt.trace.json.gz"
             expect(profiler.locator("body")).to_contain_text(unreadable, timeout=30_000)
+            assert page.blocked == ["https://www.gstatic.com/charts/loader.js"]
             profiler.get_by_role("link", name="The ModelProfile tab").click()
             expect(title).to_be_visible()
             page.errors = [error for error in page.errors if "google is not defined" not in str(error)]
+
+            page.route("**/charts/loader.js", lambda route: route.fulfill(body=CHARTS, content_type="text/javascript"))
+            page.goto(urljoin(url, "?online#pytorch_profiler"))
+            expect(profiler.frame_locator("iframe").get_by_text("Workers")).to_be_visible(timeout=30_000)
+            expect(profiler.locator("body")).to_contain_text(unreadable)
+            expect(profiler.locator("body")).not_to_contain_text("gstatic")
         finally:
             process.terminate()
 

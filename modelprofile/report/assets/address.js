@@ -11,5 +11,11 @@ function choose(changes) {
     else all.delete(name);
   }
   address.hash = all;
-  history.replaceState(null, "", address);
+  history.replaceState(history.state, "", address);
+}
+
+// The browser restores the place on the page itself, but before the data is unpacked and there is anything to scroll.
+function keepScrollPlace() {
+  if (history.state) scrollTo(0, history.state.scrollY);
+  addEventListener("scrollend", () => history.replaceState({ scrollY }, ""));
 }

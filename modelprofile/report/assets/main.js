@@ -23,4 +23,5 @@ function drawPage() {
 
 document.title = `${report.failure ? "Failed: " : ""}${report.name} · ModelProfile`;
 drawPage();
+keepScrollPlace();
 addEventListener("hashchange", drawPage);
