@@ -45,6 +45,8 @@ class TuningResult(Record):
     not_tried: list[str] = []
     out_of_time: list[str] = []
     """Settings that might have won, and that the time limit left out. With any, the search is inconclusive."""
+    stopped_by: str | None = None
+    """Why it ended early, for a cause other than time. That too makes it inconclusive."""
 
     @property
     def winner(self) -> Candidate | None:

@@ -28,6 +28,8 @@ def show_tuning(report: Report, console: Console) -> None:
         for row in (headings, *rows):
             del row[-2]
     console.print(Text("\n") + plain(tuning_verdict(report) or "", "bold"))
+    if not rows:
+        return
     console.print("", table(headings, rows, console.width, wrap=True))
     method = "The original was timed in turns with each setting. Outputs match up to an error of"
     console.print("", plain(f"{method} {tuning.tolerance:g}.", "dim"), sep="\n")

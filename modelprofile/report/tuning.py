@@ -10,7 +10,9 @@ def tuning_verdict(report: Report) -> str | None:
     if not (tuning := report.tuning):
         return None
     doubt = None
-    if late := tuning.out_of_time:
+    if tuning.stopped_by:
+        doubt = f"Tuning is inconclusive: {tuning.stopped_by}"
+    elif late := tuning.out_of_time:
         named = ", ".join(late[:_MOST_NAMED]) + (f" and {len(late) - _MOST_NAMED} more" if late[_MOST_NAMED:] else "")
         doubt = f"Tuning is inconclusive: there was no time for {named}. Raise tuning.timeLimitSeconds."
     if tuning.winner:
@@ -19,10 +21,8 @@ def tuning_verdict(report: Report) -> str | None:
         found = None
     elif tuning.best:
         found = "Tuning found nothing faster that keeps the outputs."
-    elif tuning.candidates:
-        found = "Tuning found no setting within the budget."
     else:
-        found = "Tuning could not measure the original."
+        found = "Tuning found no setting within the budget."
     return " ".join(filter(None, (found, doubt)))
 
 

@@ -496,3 +496,4 @@ class TuningResult:
     confirmed: bool
     not_tried: list[str]
     out_of_time: list[str]
+    stopped_by: str | None

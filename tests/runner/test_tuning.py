@@ -88,6 +88,11 @@ def test_a_winner_outlasts_the_deadline(tmp_path):
     assert (only_run(tmp_path / "results") / "tuned/tuned.py").exists()
 
 
+def test_an_original_that_fails_leaves_the_search_inconclusive(tmp_path):
+    result, _ = tune(tmp_path, tunable("once", marker=str(tmp_path / "marker")))
+    assert "best" not in result and "Tuning is inconclusive: the original could not be timed" in shown(tmp_path)
+
+
 def test_a_clear_loser_is_dropped_after_one_round(tmp_path):
     _, rows = tune(tmp_path, tunable("Sensitive", half_seconds=0.4))
     assert rows["bfloat16"]["verdict"] == "Slower." and rows["bfloat16"]["speedup"] < 1 / 3

@@ -65,6 +65,11 @@ class Classifier(torch.nn.Module):
         return {"logits": logits, "extras": [logits.sum(1), None]}
 
 
+def once(marker):
+    Path(marker).touch(exist_ok=False)
+    return Sensitive()
+
+
 def sleeping_per_sample():
     model = torch.nn.Linear(16, 16)
     model.register_forward_pre_hook(lambda _, inputs: time.sleep(0.01 + len(inputs[0]) / 4000))

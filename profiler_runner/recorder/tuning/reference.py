@@ -32,7 +32,8 @@ class Reference:
 
     @staticmethod
     def read(folder: Path) -> "Reference":
-        reference: Reference = torch.load(folder.with_suffix(".reference"), weights_only=False)
+        # Mapped, so that the samples do not count as the candidate's memory.
+        reference: Reference = torch.load(str(folder.with_suffix(".reference")), weights_only=False, mmap=True)
         return reference
 
     def judge(self, run: Callable[..., Any]) -> Compared:

@@ -17,6 +17,7 @@ from .setting import ORIGINAL, Setting
 
 _BATCH_FACTORS = (2, 4, 8, 16)
 _MOST_CONFIRMATIONS = 4
+_INTERRUPTED = "it was interrupted."
 
 
 class Search:
@@ -31,6 +32,8 @@ class Search:
         self._confirmations = 0
 
     def run(self) -> None:
+        stopped_by = None
+        self._save(_INTERRUPTED)
         # Elsewhere, a process that has imported torch cannot be forked safely.
         with contextlib.closing(
             Starter(self._plan, self._log, ["torch"] if sys.platform == "linux" else [])
@@ -43,10 +46,10 @@ class Search:
                 if failure.is_late:
                     self._out_of_time["any change"] = True
                 else:
-                    self._not_tried.append(f"anything further, because of the original: {failure}")
+                    stopped_by = f"the original could not be timed. {failure}"
             finally:
                 self._referee.original.close()
-        self._save()
+        self._save(stopped_by)
 
     def _measure_original(self, starter: Starter) -> None:
         began, environment = time.monotonic(), self._recording.environment
@@ -166,9 +169,9 @@ class Search:
     def _report(self, setting: Setting, label: str) -> None:
         speedup = setting.result.speedup
         self._log.say(f"{PROGRESS}Tuning: {label}: {f'{speedup:.2f}x. ' if speedup else ''}{setting.result.verdict}")
-        self._save()
+        self._save(_INTERRUPTED)
 
-    def _save(self) -> None:
+    def _save(self, stopped_by: str | None) -> None:
         """After each trial, so that whatever ends the run, the best so far is handed back."""
         best, late = self._best(), self._out_of_time.items()
         result = TuningResult(
@@ -179,5 +182,6 @@ class Search:
             confirmed=bool(best and best.is_confirmed),
             not_tried=self._not_tried + [f"{name}, for lack of time" for name, may_win in late if not may_win],
             out_of_time=[name for name, may_win in late if may_win],
+            stopped_by=stopped_by,
         )
         save(self._scratch.tuning, result)

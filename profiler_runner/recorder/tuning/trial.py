@@ -2,7 +2,7 @@
 
 import contextlib
 import gc
-import importlib
+import importlib.util
 import sys
 import time
 from collections.abc import Callable
@@ -165,5 +165,9 @@ class Trial:
 
 
 def _import(folder: Path) -> dict[str, Any]:
-    sys.path.insert(0, str(folder))
-    return vars(importlib.import_module(Path(TUNED_FILE).stem))
+    # Under a name of ours, since the model's own code may import an earlier tuned.py.
+    spec = importlib.util.spec_from_file_location("modelprofile_tuned", folder / TUNED_FILE)
+    assert spec and spec.loader
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return vars(module)
