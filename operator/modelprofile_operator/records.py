@@ -242,12 +242,9 @@ def _dropped_nulls(body: Body) -> str | None:
         return None
     try:
         given = json.loads(body["metadata"]["annotations"][_LAST_APPLIED])["spec"]["model"]["kwargs"]
-        # The annotation is left behind by edits that are not made with `apply`.
-        return (
-            json.dumps(given)
-            if has_null(given) and stored != given and without_nulls(stored) == without_nulls(given)
-            else None
-        )
+        # An edit that is not made with `apply` leaves the annotation as it was.
+        is_current = without_nulls(stored) == without_nulls(given)
+        return json.dumps(given) if is_current and stored != given and has_null(given) else None
     except (KeyError, TypeError, ValueError, RecursionError):
         return None
 

@@ -1,12 +1,13 @@
 """Queues, quotas and deletions, at the moments when they hurt."""
 
+import contextlib
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 from hack.cluster.cluster import GPUS
 from hack.cluster.demo import claim
-from hack.cluster.kubectl import wait_for
+from hack.cluster.kubectl import KubectlError, wait_for
 from tests.control_plane.test_policies import LIMIT_RANGES, limit_range
 from tests.kueue import Kueue
 from tests.pods.test_nodes import ONE_THREAD
@@ -44,9 +45,11 @@ def test_a_run_that_is_disturbed_while_it_publishes_succeeds_once(here):
     data = here.claim_folder("data")
 
     def preempt(status):
-        for suspend in (True, False):
-            here.patch("job", status["jobName"], {"spec": {"suspend": suspend}})
-            time.sleep(2)
+        here.patch("job", status["jobName"], {"spec": {"suspend": True}})
+        time.sleep(2)
+        # The operator removes the Job once it has the result, which can be sooner.
+        with contextlib.suppress(KubectlError):
+            here.patch("job", status["jobName"], {"spec": {"suspend": False}})
 
     disturbances = {
         "preempted": preempt,
@@ -93,7 +96,7 @@ def test_two_nodes_wait_for_their_deactivated_workload_and_leave_no_files(here):
     shared = {"output": {"path": "/data/runs"}, "pod": ONE_THREAD}
     here.run("p", "waiting_for", {"path": "/data/go"}, [DATA], nodes=2, queueName="team", **shared)
     job = kueue.until(lambda: (status := here.wait("p"))["phase"] == "Running" and status, "both nodes")["jobName"]
-    wait_for(lambda: "Loading" in here.kubectl("logs", f"job/{job}"), "the workload")
+    wait_for(lambda: all("Loading" in here.kubectl("logs", pod) for pod in here.names("pods")), "both workloads")
     kueue.preempt(job, deactivate=True)
     kueue.until(lambda: not here.names("pods"), "the pods to go")
     assert here.wait("p", reason="Queued")["jobName"] == job and list((data / "runs").iterdir()) == []

@@ -65,8 +65,9 @@ def _why_held(observed: Observed, name: str) -> Aspect | None:
         reason, message = pod.unscheduled
         if reason != "SchedulingGated":
             return Aspect(False, Reason.UNSCHEDULABLE, f"No node can take {name} yet: {scheduler_cause(message)}.")
-        holder = f"Kueue holds {name} until the queue {pod.queue} has quota for it"
-        return Aspect(False, Reason.QUEUED, f"{holder if pod.queue else f'A scheduling gate holds {name}'}.")
+        if not pod.queue:
+            return Aspect(False, Reason.QUEUED, f"A scheduling gate holds {name}.")
+        return Aspect(False, Reason.QUEUED, f"Kueue holds {name} until the queue {pod.queue} has quota for it.")
     return None
 
 
