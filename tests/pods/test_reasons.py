@@ -95,7 +95,7 @@ def test_a_full_disk_is_never_a_success(here):
     here.kubectl.apply(claim("data"))
     folder, node = here.claim_folder("data"), here.cluster.process().children()[0].pid
     subprocess.run(
-        ["nsenter", f"--target={node}", "--mount", "--pid", "mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", folder],
+        ["nsenter", f"--target={node}", "--mount", "--pid", "mount", "-t", "tmpfs", "-o", "size=64k", "tmpfs", folder],
         check=True,
     )
     here.run("p", volumes=[DATA], output={"path": "/data"})

@@ -74,7 +74,7 @@ def relay(source, target, budget, on_spent):
 
 def test_a_server_that_stops_in_mid_upload_is_never_a_success(here, server):
     """A relay counts what is sent, and kills the server in the middle of report.html."""
-    host, budget = here.cluster.host_address, [1 << 20]
+    host, budget = here.cluster.host_address, [64 << 10]
     port = int(server.environment["AWS_ENDPOINT_URL"].rpartition(":")[2])
     with socket.create_server((host, 0)) as listener:
 
