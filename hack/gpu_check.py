@@ -24,7 +24,7 @@ _SECONDS = 470
 _LARGEST_FIXTURE_BYTES = 200_000
 # Cloud storage and the operator are not needed.
 _NEEDED = (
-    *("isal", "msgspec", "numpy", "nvidia-ml-py", "py-spy", "pydantic", "pyyaml", "rich", "tensorboard"),
+    *("isal", "msgspec", "numpy", "nvidia-ml-py", "py-spy", "pydantic", "pyyaml", "rich"),
     *("psutil", "pytest", "transformers"),
 )
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
@@ -10,6 +9,7 @@ from statistics import fmean
 from ..api.hardware import Gpu
 from ..api.report import Report, Step, Worker
 from .spread import mean_step
+from .tensorboard_events import Scalars, write_events
 from .unannounced import unannounced
 
 _MOST_RANKS_APART = 2
@@ -21,29 +21,9 @@ _GPU_SCALARS = {
 }
 
 
-@dataclass
-class Scalars:
-    """The values of one step, by their tags."""
-
-    step: int
-    time: float
-    values: dict[str, float]
-
-
 def write_scalars(folder: Path, report: Report) -> None:
-    # Imported here because protobuf would slow every command's start.
-    from tensorboard.compat.proto.event_pb2 import Event
-    from tensorboard.summary.writer.record_writer import RecordWriter
-
     now = report.created_at.timestamp()
-    with unannounced(folder / f"events.out.tfevents.{now:.0f}.modelprofile").open("wb") as file:
-        writer = RecordWriter(file)
-        writer.write(Event(wall_time=now, file_version="brain.Event:2").SerializeToString())
-        for scalars in find_scalars(report):
-            event = Event(wall_time=scalars.time, step=scalars.step)
-            for tag, value in scalars.values.items():
-                event.summary.value.add(tag=tag, simple_value=value)
-            writer.write(event.SerializeToString())
+    write_events(unannounced(folder / f"events.out.tfevents.{now:.0f}.modelprofile"), now, find_scalars(report))
 
 
 def find_scalars(report: Report) -> Iterator[Scalars]:

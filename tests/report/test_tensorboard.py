@@ -1,4 +1,5 @@
 import gzip
+import io
 import json
 import shutil
 import subprocess
@@ -10,6 +11,8 @@ from urllib.parse import urljoin
 
 import pytest
 from playwright.sync_api import expect
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.summary.writer.record_writer import RecordWriter
 from torch_tb_profiler.profiler.data import RunProfileData
 from torch_tb_profiler.profiler.run_generator import RunGenerator
 
@@ -18,6 +21,7 @@ from modelprofile.analysis.analyze import analyze
 from modelprofile.api.hardware import Gpu, GpuSample, Hardware
 from modelprofile.api.report import Report
 from modelprofile.report.page import render_page
+from modelprofile.report.tensorboard_events import Scalars, write_events
 from modelprofile.report.tensorboard_memory import choose_runs
 from modelprofile.report.tensorboard_scalars import find_scalars
 from modelprofile.report.trace_files import write_trace_files
@@ -184,6 +188,26 @@ def test_the_plugin_reads_our_copy_of_unusual_gpu_traces(tmp_path):
     assert profiles["amd"].get_memory_curve()["metadata"]["devices"] == ["GPU0"]
     operators = {row["name"]: row for row in profiles["amd"].operation_table_by_name["data"]}
     assert operators["aten::mm"]["device_self_duration"] == 4 * 6000
+
+
+def test_an_event_file_is_what_tensorboards_own_writer_makes(tmp_path):
+    steps = [Scalars(step, 1.5e9, {"Step (ms)/é" * 20: 0.1, "b": 0}) for step in (1, 300, 2**40, -1)]
+    write_events(tmp_path / "ours", 1.4e9, steps)
+    theirs = io.BytesIO()
+    RecordWriter(theirs).write(Event(wall_time=1.4e9, file_version="brain.Event:2").SerializeToString())
+    for each in steps:
+        summary = {"value": [{"tag": tag, "simple_value": value} for tag, value in each.values.items()]}
+        RecordWriter(theirs).write(Event(wall_time=each.time, step=each.step, summary=summary).SerializeToString())
+    assert (tmp_path / "ours").read_bytes() == theirs.getvalue()
+
+
+def test_only_the_tensorboard_command_needs_tensorboard(run, tmp_path):
+    hide = "import sys; sys.modules.update(dict.fromkeys(['tensorboard', 'torch_tb_profiler', 'werkzeug']))"
+    program = [sys.executable, "-c", f"{hide}; from kubectl_modelprofile.main import main; sys.exit(main())"]
+    subprocess.run([*program, "analyze", run, "--output", tmp_path], check=True, capture_output=True)
+    assert len(list(only_run(tmp_path).glob("*tfevents*"))) == 1
+    refused = subprocess.run([*program, "tensorboard", tmp_path], capture_output=True, text=True)
+    assert refused.returncode == 2 and "pip install 'modelprofile[tensorboard]'" in refused.stderr
 
 
 def scalars_by_tag(report):
