@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Sequence
 from importlib.resources import files
+from typing import Any
 
 from ..analysis.tracks import longest_events
 from ..api.report import Report, Worker
@@ -16,7 +17,8 @@ _REPORT_SCRIPTS = (
     *("address", "tables", "verdict", "tuning", "run", "flames", "hardware"),
     *("ranks", "worker", "tracks", "timeline", "operators", "roofline", "memory", "main"),
 )
-_MOST_WORKERS_BYTES = 1_200_000
+_MOST_PLAIN_BYTES = 300_000
+_MOST_PACKED_BYTES = 1_200_000
 _FEWER_ROWS = (400, 100, 25)
 _EVENTS_FOR_A_ROW = 5
 _LONG_TABLES = ("operators", "operators_by_shape", "modules", "source_lines", "kernels", "collectives")
@@ -26,7 +28,7 @@ def render_page(report: Report) -> str:
     data = {
         "view": build_view(report),
         "report": report.model_copy(update={"workers": []}).to_dict(),
-        "packedWorkers": _pack_to_fit(report.shown_workers),
+        "workers": _fit(report.shown_workers),
     }
     return fill_page(json.dumps(data), _REPORT_SCRIPTS)
 
@@ -43,12 +45,19 @@ def fill_page(data: str, scripts: Sequence[str]) -> str:
     return re.sub(r"/\*(\w+)\*/", lambda slot: slots[slot[1]], (assets / "page.html").read_text("utf-8"))
 
 
+def _fit(workers: list[Worker]) -> list[dict[str, Any]] | str:
+    """Small tables stay text that can be searched for; large ones become gzip in base64."""
+    if sum(len(worker.to_json()) for worker in workers) <= _MOST_PLAIN_BYTES:
+        return [worker.to_dict() for worker in workers]
+    return _pack_to_fit(workers)
+
+
 def _pack_to_fit(workers: list[Worker]) -> str:
     """Tables lose their cheapest rows, and tracks their shortest events, if the page would be too large."""
     for most_rows in (None, *_FEWER_ROWS):
         text = "[" + ",".join(_shortened(worker, most_rows) for worker in workers) + "]"
         packed = base64.b64encode(gzip.compress(text.encode(), compresslevel=4, mtime=0)).decode()
-        if len(packed) <= _MOST_WORKERS_BYTES:
+        if len(packed) <= _MOST_PACKED_BYTES:
             break
     return packed
 

@@ -14,7 +14,7 @@ function choose(changes) {
   history.replaceState(history.state, "", address);
 }
 
-// The browser restores the place on the page itself, but before the data is unpacked and there is anything to scroll.
+// The browser restores the place itself, but before a large report is unpacked and there is anything to scroll.
 function keepScrollPlace() {
   if (history.state) scrollTo(0, history.state.scrollY);
   addEventListener("scrollend", () => history.replaceState({ scrollY }, ""));

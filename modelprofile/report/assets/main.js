@@ -1,8 +1,12 @@
 // Puts a report's page together. page.py makes its data.
 
-const { report, view, packedWorkers } = JSON.parse(document.getElementById("data").textContent);
-const packed = new Blob([Uint8Array.from(atob(packedWorkers), (letter) => letter.charCodeAt(0))]);
-const workers = await new Response(packed.stream().pipeThrough(new DecompressionStream("gzip"))).json();
+function unpack(base64) {
+  const packed = new Blob([Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0))]);
+  return new Response(packed.stream().pipeThrough(new DecompressionStream("gzip"))).json();
+}
+
+const data = JSON.parse(document.getElementById("data").textContent), { report, view } = data;
+const workers = typeof data.workers === "string" ? await unpack(data.workers) : data.workers;
 
 function drawPage() {
   const isTuned = report.tuning?.candidates.length;
