@@ -23,7 +23,9 @@ def serve(results: Location, port: int) -> Exit:
     if not 0 <= port <= 65535:
         raise CommandError("--port takes a number from 0 to 65535")
     if not find_spec("torch_tb_profiler"):
-        raise CommandError("this needs TensorBoard and its profiler plugin: pip install 'modelprofile[tensorboard]'")
+        raise CommandError(
+            "this needs TensorBoard and torch-tb-profiler, which modelprofile's extra [tensorboard] installs"
+        )
     from tensorboard.program import TensorBoardServerException
 
     from modelprofile.report.tensorboard_server import configured_server

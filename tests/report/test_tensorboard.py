@@ -207,7 +207,7 @@ def test_only_the_tensorboard_command_needs_tensorboard(run, tmp_path):
     subprocess.run([*program, "analyze", run, "--output", tmp_path], check=True, capture_output=True)
     assert len(list(only_run(tmp_path).glob("*tfevents*"))) == 1
     refused = subprocess.run([*program, "tensorboard", tmp_path], capture_output=True, text=True)
-    assert refused.returncode == 2 and "pip install 'modelprofile[tensorboard]'" in refused.stderr
+    assert refused.returncode == 2 and "extra [tensorboard]" in refused.stderr
 
 
 def scalars_by_tag(report):
