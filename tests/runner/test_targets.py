@@ -19,7 +19,7 @@ from profiler_runner.recorder.codec import encode
 from profiler_runner.recorder.target.messages import Answer, Order
 from profiler_runner.sidecar.invitation import read_invitation, read_order
 from profiler_runner.sidecar.kineto import Listener
-from tests.commands import analyze
+from tests.commands import analyze, modelprofile
 from tests.runner.live import PlayedPod, PlayedRun
 
 INVITATION = {"address": "10.0.0.7", "port": 8471, "token": "a" * 32, "pod": "train-0", "expires": 2e9}
@@ -94,6 +94,7 @@ def test_a_running_job_gets_a_report_like_any_other(runs, pods):
     assert "timings are traced ones" in headline(report)
     assert report.budget.reason == "BudgetExceeded" and "over the limit of 50" in report.budget.message
     assert report.untraced_step_us is None and report.hardware is None
+    assert "timings are traced ones" in modelprofile("analyze", runs["train"].folder).stdout
     assert len(analyze(runs["train"].folder)["workers"][0]["steps"]) == len(worker.steps)
     pods["train"].assert_unharmed()
 
@@ -147,8 +148,8 @@ def test_the_job_outlasts_a_dead_collector_a_crashed_sidecar_and_a_trace_too_lar
 def test_a_job_that_ends_while_it_is_traced_is_named_and_ends_as_it_would_have(runs, pods, stack, tmp_path):
     pod = pods["small"]
     run = PlayedRun(tmp_path, [pod], stack, seconds=4)
-    wait_for(pod.traces, "a trace to begin")
-    time.sleep(3.5)
+    wait_for(lambda: "Tracing for 4 s" in pod.log.read_text(), "the order that follows any sample")
+    time.sleep(4)
     pod.jobs[0].terminate()
     failure = run.report().failure
     assert failure.reason == "TargetUnreachable" and "The pod small ended" in failure.message
