@@ -7,6 +7,7 @@ from statistics import median
 from ..api.report import TYPICAL, Worker
 from .worker import Examined
 
+_FRONTEND_SHARE = 0.05
 _ODD_SHARE = 0.03
 """A rank is odd when a figure of its is this share of the step away from the median."""
 _ODDITIES: dict[str, tuple[Callable[[Worker], float], int]] = {
@@ -28,6 +29,9 @@ def find_bystanders(workers: Sequence[Examined], of_whole_pods: bool = False) ->
         return bool(takes_steps or uses_gpu or each.collectives.kinds or each.worker.cut_short)
 
     working = {each.symptoms.rank for each in workers if does_work(each)}
+    if of_whole_pods and not working:  # A server on a CPU, whose frontend only turns text into tensors.
+        most = max((each.worker.breakdown.compute_us for each in workers), default=0)
+        return [each for each in workers if each.worker.breakdown.compute_us < _FRONTEND_SHARE * most]
 
     def is_no_rank(each: Examined) -> bool:
         if each.symptoms.rank is not None:

@@ -76,3 +76,5 @@ class Roster(Record):
     token: str
     pods: list[InvitedPod]
     notes: list[str]
+    written_at: float = 0
+    reminders: int = 0

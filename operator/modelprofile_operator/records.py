@@ -20,7 +20,7 @@ from modelprofile.api.children import (
 from modelprofile.api.kwargs import has_null, without_nulls
 from modelprofile.api.metadata import QUEUE_LABEL
 from modelprofile.api.schedule import RERUN_ANNOTATION
-from modelprofile.api.target import TRACE_ANNOTATION
+from modelprofile.api.target import TRACE_ANNOTATION, Roster
 
 from . import kinds
 from .kinds import Body, Kind
@@ -139,7 +139,7 @@ class Pod(Object):
     queue: str | None = None
     is_tensorboard: bool = False
     address: str | None = None
-    has_roster: bool = False
+    roster: Roster | None = None
     """Of the target's pods."""
 
     @property
@@ -307,8 +307,16 @@ def _pod(identity: _Identity, body: Body) -> Pod | None:
         queue=labels.get(QUEUE_LABEL),
         is_tensorboard=is_tensorboard,
         address=status.get("podIP"),
-        has_roster=TRACE_ANNOTATION in body["metadata"].get("annotations", {}),
+        roster=_roster(body),
     )
+
+
+def _roster(body: Body) -> Roster | None:
+    text = body["metadata"].get("annotations", {}).get(TRACE_ANNOTATION)
+    try:
+        return Roster.model_validate_json(text) if text else None
+    except ValueError:
+        return None
 
 
 def _limit_range(identity: _Identity, body: Body) -> LimitRange:

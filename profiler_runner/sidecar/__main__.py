@@ -21,16 +21,23 @@ def follow_invitations(file: Path, tracer: Tracer) -> None:
         with contextlib.suppress(OSError), file.open("rb") as source:
             text = source.read(MOST_BYTES)
         if text != seen:
-            if session:
-                session.end()
-            seen, session = text, None
-            try:
-                session = Session(read_invitation(text), tracer) if text else None
-            except ValueError as error:
-                print(f"The annotation is ignored: {error}", flush=True)
+            seen, session = text, _session_for(text, session, tracer)
         if session:
             session.advance()
         time.sleep(HEARTBEAT_SECONDS)
+
+
+def _session_for(text: bytes, current: Session | None, tracer: Tracer) -> Session | None:
+    try:
+        invitation = read_invitation(text) if text else None
+    except ValueError as error:
+        print(f"The annotation is ignored: {error}", flush=True)
+        invitation = None
+    if current and invitation and current.renew(invitation):
+        return current
+    if current:
+        current.end()
+    return Session(invitation, tracer) if invitation else None
 
 
 def _crash(failure: threading.ExceptHookArgs) -> None:

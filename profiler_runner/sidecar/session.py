@@ -29,6 +29,13 @@ class Session:
         self._trouble = ""
         self._is_over = False
 
+    def renew(self, invitation: Invitation) -> bool:
+        """Whether it is for this conversation; the operator repeats its invitations."""
+        if self._is_over or invitation.token != self.invitation.token:
+            return False
+        self.invitation = invitation
+        return True
+
     def advance(self) -> None:
         if self._heard_at is None and time.time() > self.invitation.expires:
             self.end()

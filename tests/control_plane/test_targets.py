@@ -180,6 +180,10 @@ class TestTurnedOn:
         assert [(each["name"], each["mostBytes"] >> 20) for each in roster["pods"]] == [("a", 16), ("b", 1024)]
         assert {annotation(here, name)["token"] for name in "ab"} == {roster["token"]}
 
+        expiry = annotation(here, "a")["expires"]
+        wait_for(lambda: annotation(here, first)["reminders"], "a change for a kubelet that missed the first")
+        assert annotation(here, "a")["expires"] > expiry
+
         second = start_collector(here, "second")
         here.explains("second", "Pending", "Queued", "The profile first is tracing the pod b")
         assert annotation(here, "b")["token"] == roster["token"] and not annotation(here, second)

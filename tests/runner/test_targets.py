@@ -39,9 +39,10 @@ def pods(stack):
         "small": ["slow_loader"],
         "own": ["own_profiler"],
         "shell": [],
+        "server": ["frontend", "serving"],
     }
     pods = {name: PlayedPod(folder, name, workloads, stack) for name, workloads in contents.items()}
-    wait_for(lambda: all(pods[name].steps() for name in ("train", "small", "own")), "the jobs to start")
+    wait_for(lambda: all(pods[name].steps() for name in ("train", "small", "own", "server")), "the jobs to start")
     return pods
 
 
@@ -55,6 +56,7 @@ def runs(pods, stack, tmp_path_factory):
         "small": {"most_bytes": 1 << 20, "seconds": 30},
         "own": {},
         "shell": {},
+        "server": {},
         "absent": {},
     }
     everyone = pods | {"absent": absent}
@@ -97,6 +99,14 @@ def test_a_running_job_gets_a_report_like_any_other(runs, pods):
     assert "timings are traced ones" in modelprofile("analyze", runs["train"].folder).stdout
     assert len(analyze(runs["train"].folder)["workers"][0]["steps"]) == len(worker.steps)
     pods["train"].assert_unharmed()
+
+
+def test_a_servers_frontend_is_no_rank(runs, pods):
+    report = runs["server"].report()
+    for job in pods["server"].jobs:
+        job.kill()
+    assert [worker.name.split("_")[1] for worker in report.workers] == ["c1"]
+    assert "server_c0" in headline(report) and summarise(report).latency_p50_ms is None
 
 
 def test_the_sidecar_listens_on_no_port(runs, pods):

@@ -67,9 +67,16 @@ def in_odd_seconds():
     in_even_seconds(1)
 
 
-def tiny_operators():
-    batch = torch.ones(1, 256)
-    train(nn.Sequential(*(nn.ReLU() for _ in range(200)), layers(8)), itertools.repeat(batch))
+def serving(rows=256, pause=0.002):
+    model, batch = layers(4096), torch.ones(rows, 256)
+    while True:
+        model(batch) if rows > 1 else batch + 1
+        print("step", flush=True)
+        time.sleep(pause)
+
+
+def frontend():
+    serving(1, 0.1)
 
 
 def idle():

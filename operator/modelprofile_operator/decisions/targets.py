@@ -1,6 +1,6 @@
 """Finds the pods of spec.target, and introduces them and the run's collector to each other."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 from modelprofile.api.base import Record
 from modelprofile.api.status import Reason
@@ -27,6 +27,7 @@ _LOOKING = pending(Reason.STARTING, "Looking for the target's pods.")
 # Other people's pods are not watched.
 _LOOK_AGAIN = timedelta(seconds=2)
 _INVITATION_SECONDS = 120
+_REMINDERS, _REMINDER_SECONDS = 4, 3
 _MOST_BYTES = 1 << 30
 # A trace takes about nine times its size in the job's own memory, and going over a disk limit evicts the pod.
 _MEMORY_SHARE, _DISK_SHARE = 1 / 64, 1 / 8
@@ -58,7 +59,10 @@ def target_obstacle(active: ActiveRun) -> State | None:
 def introduce(active: ActiveRun, collector: Pod) -> State | None:
     """Each pod gets an invitation, and then the collector their list. None once that is done."""
     target, observed = active.spec.target, active.observed
-    if not target or collector.has_roster or not collector.is_collecting:
+    if not target or not collector.is_collecting:
+        return None
+    if collector.roster:
+        _remind(active, target, collector, collector.roster)
         return None
     if not collector.address:
         return pending(Reason.STARTING, "Waiting for the run's pod to get an address.")
@@ -85,9 +89,27 @@ def introduce(active: ActiveRun, collector: Pod) -> State | None:
     if not uninvited:
         waiting = [pod.name for pod in observed.targets or () if pod.phase == "Pending" and not pod.deleting]
         notes = [f"Left out, since they had not started: {quote(', '.join(waiting))}."] if waiting else []
-        roster = Roster(**meeting, pods=[_invited(pod, target) for pod in pods], notes=notes)
+        roster = Roster(**meeting, pods=[_invited(pod, target) for pod in pods], notes=notes, written_at=now)
         active.plan.actions.append(_patch_unchanged(collector, _set(roster)))
     return _LOOKING
+
+
+def _remind(active: ActiveRun, target: Target, collector: Pod, roster: Roster) -> None:
+    """Now and then a kubelet misses a change of an annotation, until the next change or for a minute."""
+    observed, now = active.observed, active.now.timestamp()
+    if roster.reminders >= _REMINDERS or any(kind is kinds.POD for kind, _ in observed.refusals):
+        return
+    if not active.has_passed(datetime.fromtimestamp(roster.written_at + _REMINDER_SECONDS, UTC)):
+        return
+    if observed.targets is None:
+        active.plan.actions.append(FindTargets(target))
+        return
+    for pod in _running(observed.targets):
+        if pod.invitation and pod.invitation.collector == collector.uid:
+            renewed = pod.invitation.model_copy(update={"expires": now + _INVITATION_SECONDS})
+            active.plan.actions.append(_patch_unchanged(pod, _set(renewed)))
+    again = roster.model_copy(update={"written_at": now, "reminders": roster.reminders + 1})
+    active.plan.actions.append(_patch_unchanged(collector, _set(again)))
 
 
 def withdraw_invitations(active: ActiveRun) -> None:

@@ -8,7 +8,7 @@ from ..scratch import Scratch
 from .messages import HEARTBEAT_SECONDS, LEAD_SECONDS, Order, Outcome
 from .server import Pod, Server
 
-_CALL_SECONDS = 12
+_CALL_SECONDS = 15
 _SILENCE_SECONDS = 6
 _SURVEY_SECONDS = 6
 # torch asks for orders while it is still being imported.
