@@ -71,7 +71,7 @@ def serving(rows=256, pause=0.002):
     model, batch = layers(4096), torch.ones(rows, 256)
     while True:
         model(batch) if rows > 1 else batch + 1
-        print("step", flush=True)
+        print(f"step {time.time():.3f}", flush=True)
         time.sleep(pause)
 
 
