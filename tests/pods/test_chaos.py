@@ -7,6 +7,7 @@ import re
 import time
 from collections import Counter
 
+import psutil
 import pytest
 
 from hack.cluster.demo import claim
@@ -64,8 +65,12 @@ class Chaos:
         self.create(name)
 
     def restart_the_api_server(self, _):
+        inside = {each.pid for each in self.here.cluster.process().children(recursive=True)}
+        # process_iter passes over processes that end meanwhile.
         (server,) = (
-            each for each in self.here.cluster.process().children(recursive=True) if each.name() == "kube-apiserver"
+            each
+            for each in psutil.process_iter(["name"])
+            if each.pid in inside and each.info["name"] == "kube-apiserver"
         )
         server.kill()
         server.wait()
