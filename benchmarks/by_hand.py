@@ -62,12 +62,14 @@ def ways(settings: dict[str, Any], inputs: dict[str, torch.Tensor], folder: Path
     model = getattr(transformers, kind).from_pretrained(settings["huggingFace"]).eval()
     in_float32 = copy.deepcopy(model).float()
     int8 = partial(torch.ao.quantization.quantize_dynamic, in_float32, {torch.nn.Linear})
+    options: dict[str, Any] = {}
     if generate := settings.get("generate"):
-        options = dict.fromkeys(("min_new_tokens", "max_new_tokens"), generate["newTokens"]) | {"do_sample": False}
+        options = dict.fromkeys(("min_new_tokens", "max_new_tokens"), generate["newTokens"])
+        options |= {"do_sample": False, "num_beams": 1}
         result = {
-            "eager": lambda: partial(model.generate, **options, num_beams=1),
-            "torch.compile": lambda: partial(compiled_generation(model).generate, **options, num_beams=1),
-            "int8": lambda: partial(int8().generate, **options, num_beams=1),
+            "eager": lambda: partial(model.generate, **options),
+            "torch.compile": lambda: partial(compiled_generation(model).generate, **options),
+            "int8": lambda: partial(int8().generate, **options),
         }
     else:
         result = {
@@ -78,7 +80,9 @@ def ways(settings: dict[str, Any], inputs: dict[str, torch.Tensor], folder: Path
             "ONNX Runtime, int8": partial(onnx_runtime, in_float32, inputs, folder, int8=True),
         }
     tuned = next(folder.glob("*/tuned/tuned.py"), None)
-    return result | {"tuned": lambda: runpy.run_path(str(tuned))["load"](model) if tuned else result["eager"]()}
+    if not tuned:
+        return result | {"tuned": result["eager"]}
+    return result | {"tuned": lambda: partial(runpy.run_path(str(tuned))["load"](model), **options)}
 
 
 def error_of(expected: torch.Tensor, actual: torch.Tensor) -> float:

@@ -6,6 +6,7 @@ It uses only the standard library, since it is what installs the rest.
 import argparse
 import gzip
 import importlib.metadata
+import json
 import os
 import re
 import subprocess
@@ -13,6 +14,7 @@ import sys
 import sysconfig
 import tempfile
 import time
+import tomllib
 import zipfile
 from pathlib import Path
 
@@ -22,11 +24,8 @@ _PREFIX = ROOT / ".tools" / "gpu"
 _PACKAGES = Path(sysconfig.get_path("purelib", vars={"base": _PREFIX}))
 _SECONDS = 470
 _LARGEST_FIXTURE_BYTES = 200_000
-# Cloud storage and the operator are not needed.
-_NEEDED = (
-    *("isal", "msgspec", "numpy", "nvidia-ml-py", "py-spy", "pydantic", "pyyaml", "rich"),
-    *("psutil", "pytest", "transformers"),
-)
+_DEPENDENCIES = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+_NEEDED = (*(re.split("[^-\\w]", each)[0] for each in _DEPENDENCIES), "psutil", "pytest", "transformers")
 
 
 def download(python_version: str) -> None:
@@ -64,7 +63,12 @@ def install_what_is_missing() -> None:
     if missing := [package for package in _NEEDED if not any(importlib.metadata.distributions(name=package))]:
         source = ["--no-index", f"--find-links={WHEELS}"] if WHEELS.exists() else []
         try:
-            _pip("install", f"--prefix={_PREFIX}", *source, *missing)
+            # In two steps, since one would remove an outdated package from that Python itself.
+            chosen = json.loads(_pip("install", "--dry-run", "--report=-", *source, *missing))["install"]
+            files = [package["download_info"]["url"] for package in chosen]
+            _pip(
+                "install", f"--prefix={_PREFIX}", "--no-deps", "--ignore-installed", "--no-warn-script-location", *files
+            )
         except subprocess.CalledProcessError:
             raise SystemExit(
                 f"{', '.join(missing)} could not be installed. On a machine with a package index, run "
@@ -72,8 +76,8 @@ def install_what_is_missing() -> None:
             ) from None
 
 
-def _pip(*arguments: str) -> None:
-    subprocess.run([sys.executable, "-m", "pip", "--quiet", *arguments], check=True)
+def _pip(*arguments: str) -> bytes:
+    return subprocess.check_output([sys.executable, "-m", "pip", "--quiet", *arguments])
 
 
 def _pack(traces: Path) -> None:

@@ -32,6 +32,8 @@ def profile_here(request: Request, model: Any, inputs: tuple[Any, ...], named: d
     if torch._C._autograd._profiler_enabled():
         raise RunError(Reason.WORKLOAD_FAILED, "torch's profiler is running already. Call profile() outside it.")
     assert request.model
+    if not isinstance(model, torch.nn.Module) and torch.is_grad_enabled():
+        model = torch.enable_grad()(model)  # A function runs as its caller would run it, and may call backward().
     device, scratch = _device_of(model, inputs, named), Scratch(request.scratch)
     request.gpus = int(device.type == "cuda")
     plan = make_plan(request, contract.Model(request.model.mode))
@@ -75,9 +77,14 @@ def _device_of(model: Any, inputs: tuple[Any, ...], named: dict[str, Any]) -> to
 def _copy_of(model: Any, settings: contract.Model) -> Any:
     if not isinstance(model, torch.nn.Module):
         return model
-    remedy = "For inference on the model itself, give a function that calls it."
+    remedy = "To profile the model itself, give a function that calls it, as in profile(lambda x: model(x), x)."
     with failing_as(contract.Reason.MODEL_LOAD_FAILED, "The model could not be copied", remedy):
         copy = own_copy(model)
+    for (name, old), new in zip(model.named_modules(), copy.modules(), strict=True):
+        # A copy drops what compile() made, and a closure in place of forward() still runs the caller's module.
+        if vars(old).get("_compiled_call_impl") or vars(old).get("forward", old) is vars(new).get("forward"):
+            problem = f"{name or 'The model'} was compiled in place or has a replaced forward, which a copy loses."
+            raise RecordingError(contract.Reason.MODEL_LOAD_FAILED, f"{problem} {remedy}")
     if settings.mode == "Training":
         for weight in copy.parameters():
             weight.data = weight.data.clone()

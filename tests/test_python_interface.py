@@ -39,6 +39,35 @@ def test_the_callers_model_gradients_and_settings_stay_as_they_were(mode, capfd)
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.parametrize("tie", ["compile", "forward"])
+def test_a_model_that_a_copy_would_not_match_is_refused(tie):
+    model = network()
+    if tie == "compile":
+        model[0].compile(backend="eager")
+    else:
+        forward = model[0].forward
+        model[0].forward = lambda values: forward(values)
+    with pytest.raises(modelprofile.ModelProfileError, match=r"0 was compiled in place .* give a function"):
+        modelprofile.profile(model, torch.ones(2, 64))
+    assert modelprofile.profile(torch.compile(network(), backend="eager"), torch.ones(2, 64), seconds=0.1).rows()
+
+
+def test_a_function_may_call_backward():
+    model = network()
+    result = modelprofile.profile(lambda values: model(values).sum().backward(), torch.ones(2, 64), seconds=0.1)
+    assert "aten::threshold_backward" in [row["name"] for row in result.rows()]
+
+
+def test_torchs_newer_switch_for_tf32_is_kept():
+    program = """
+import modelprofile, torch
+torch.backends.cuda.matmul.fp32_precision = "tf32"
+assert modelprofile.profile(torch.nn.Linear(8, 8), torch.ones(2, 8), seconds=0.1).report.environment.peaks
+print(torch.backends.cuda.matmul.fp32_precision)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "tf32\n"
+
+
 def test_a_failure_keeps_its_cause_and_the_settings():
     with torch.no_grad():
         with pytest.raises(modelprofile.ModelProfileError, match="rejected its inputs") as raised:

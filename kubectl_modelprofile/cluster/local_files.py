@@ -17,8 +17,8 @@ _MOUNT = "/code"
 _MOST_BYTES = 900_000
 
 
-def send_along(file: str | None, manifest: dict[str, Any]) -> dict[str, Any] | None:
-    """Gives a ConfigMap with the Python code that `file` names, and makes the manifest use it."""
+def send_along(manifest: dict[str, Any]) -> dict[str, Any] | None:
+    """Gives a ConfigMap with the Python file that the manifest runs, and makes the manifest use it."""
     spec = manifest["spec"]
     model, mounts = spec.get("model") or {}, [volume["mountPath"] for volume in spec.get("volumes") or ()]
 
@@ -31,8 +31,9 @@ def send_along(file: str | None, manifest: dict[str, Any]) -> dict[str, Any] | N
             f"the cluster cannot read {local} on this machine; copy it to a bucket and give its URL, or to a claim and "
             f"give --data CLAIM:/data and /data/{Path(local).name}"
         )
-    source = re.sub(r"(?<=\.py):[\w.]+$", "", file or "")
-    if not source.endswith(".py") or not is_here(source):
+    words = [model.get("factory", "").rpartition(":")[0]] if model else spec["script"]["command"]
+    source = next((word for word in words if word.endswith(".py")), None)
+    if not source or not is_here(source):
         return None
     code, there = _with_its_imports(Path(source)), str(PurePosixPath(_MOUNT, Path(source).name))
     # Named by its content, so that an edit starts a new run.

@@ -94,8 +94,8 @@ def _objects(options: Namespace) -> tuple[dict[str, Any], dict[str, Any] | None]
         raise CommandError("the profile needs a name; give --name")
     origin, code = file or options.original or "the flags", None
     spec = validate_spec(manifest["spec"], origin)
-    if (file or options.hf) and not is_manifest_file(file):
-        code = send_along(file, manifest)
+    if (file or options.hf or options.script) and not options.original and not is_manifest_file(file):
+        code = send_along(manifest)
         spec = validate_spec(manifest["spec"], origin)
     if spec.model and spec.model.kwargs and changed_by_kubernetes(spec.model.kwargs):
         spec.model = _with_kwargs_as_text(spec.model)

@@ -1,11 +1,13 @@
 """Measures the most that a device can do: dense matrix products by precision, and memory bandwidth."""
 
+import contextlib
 import time
 from collections.abc import Callable
 
 import torch
 
 from .contract import Environment, Peaks
+from .float32 import float32_products
 from .memory import host_limit_mib, host_mib
 from .scratch import Scratch
 
@@ -49,9 +51,8 @@ def measure_peaks(device: torch.device) -> Peaks:
 
 def _product_tflops(device: torch.device, dtype: torch.dtype, precision: str = "highest") -> float | None:
     """The matrices grow for as long as a few products still fit in the time, so a slow precision stays quick."""
-    before = torch.get_float32_matmul_precision()
-    torch.set_float32_matmul_precision(precision)
-    try:
+    # The device may lack this precision, or the memory.
+    with float32_products(precision), contextlib.suppress(RuntimeError):
         side, earlier = _SMALLEST_SIDE, None
         while True:
             multiply = _product(device, dtype, side)
@@ -62,10 +63,7 @@ def _product_tflops(device: torch.device, dtype: torch.dtype, precision: str = "
                 seconds = min(seconds, _least_seconds(device, multiply, _SECONDS_EACH / 2))
                 return _rounded(2 * side**3 / seconds / 1e12)
             side, earlier = 2 * side, seconds
-    except RuntimeError:  # The device lacks this precision, or the memory.
-        return None
-    finally:
-        torch.set_float32_matmul_precision(before)
+    return None
 
 
 def _product(device: torch.device, dtype: torch.dtype, side: int) -> Callable[[], object]:

@@ -1,5 +1,6 @@
 """What only a real GPU can show: `make test-gpu`."""
 
+import gc
 import json
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import sys
 import pytest
 import torch
 
+from profiler_runner.recorder.tuning.candidates.cuda_graph import as_cuda_graph
 from tests.commands import ROOT, factory, finding_ids
 from tests.gpu import planted_faults
 from tests.reports import by_name, ids, report_of
@@ -76,3 +78,13 @@ def test_an_exported_program_moves_to_the_gpu(tmp_path, run_on_gpu):
 def test_torchscript_that_was_traced_on_a_cpu_moves_to_the_gpu(tmp_path, run_on_gpu):
     torch.jit.trace(MakesPositions(), torch.randn(4, 16)).save(tmp_path / "net.pt")
     assert run_on_gpu(model={"path": "net.pt", "inputs": [{"shape": [4, 16]}]})["workers"][0]["kernels"]
+
+
+def test_a_cuda_graph_keeps_the_weights_that_it_reads():
+    model, values = torch.nn.Linear(512, 512, device="cuda"), torch.randn(4, 512, device="cuda")
+    expected = model(values)
+    replay = as_cuda_graph(torch.no_grad()(model), [values])
+    del model
+    gc.collect()
+    in_their_place = [torch.zeros(512, 512, device="cuda") for _ in range(8)]
+    assert in_their_place and torch.allclose(replay(values), expected, atol=1e-4)

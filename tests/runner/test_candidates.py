@@ -3,6 +3,7 @@
 import ast
 import runpy
 import sys
+from functools import partial
 
 import pytest
 import torch
@@ -87,7 +88,7 @@ def tuned_run(workload, changes, folder):
     tuned = runpy.run_path(str(folder / "tuned.py"))
     if has_file:
         tuned["export"](workload.model, inputs)
-    return tuned["load"](workload.model, inputs), reference
+    return partial(tuned["load"](workload.model, inputs), **workload.generation), reference
 
 
 @pytest.mark.parametrize(
@@ -139,6 +140,21 @@ def test_onednn_fusion_leaves_other_scripts_right(tmp_path):
     with torch.no_grad():
         first = other(images)
         assert all(torch.allclose(other(images), first, atol=1e-5) for _ in range(4))
+
+
+def test_tuned_generation_stops_where_the_models_own_would(tmp_path):
+    workload, tokens = generating(), torch.ones(1, 8, dtype=torch.long)
+    tuned_run(workload, [changes_of(workload)["packed-linear"]], tmp_path)
+    run = runpy.run_path(str(tmp_path / "tuned.py"))["load"](workload.model)
+    first = int(workload.model.generate(tokens, max_new_tokens=1)[0, -1])
+    assert run(tokens, max_new_tokens=20, eos_token_id=first).shape == (1, 9)
+
+
+def test_a_change_that_is_only_a_switch_leaves_the_callers_mode(tmp_path):
+    workload = WORKLOADS["convolutions"]()
+    tuned_run(workload, [next(each for each in changes_of(workload).values() if each.group == "threads")], tmp_path)
+    runpy.run_path(str(tmp_path / "tuned.py"))["load"](workload.model.train())
+    assert workload.model.training
 
 
 def test_generation_is_judged_by_its_scores_beyond_the_first_other_token():

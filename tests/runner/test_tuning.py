@@ -93,6 +93,12 @@ def test_an_original_that_fails_leaves_the_search_inconclusive(tmp_path):
     assert "best" not in result and "Tuning is inconclusive: the original could not be timed" in shown(tmp_path)
 
 
+def test_a_candidate_that_crowds_the_original_out_costs_one_row(tmp_path):
+    result, rows = tune(tmp_path, tunable("Crowded", marker=str(tmp_path / "marker")))
+    assert rows["threads-1"]["verdict"] == "The original could not run beside it."
+    assert result["best"]["name"] == "bfloat16" and "stoppedBy" not in result
+
+
 def test_a_clear_loser_is_dropped_after_one_round(tmp_path):
     _, rows = tune(tmp_path, tunable("Sensitive", half_seconds=0.4))
     assert rows["bfloat16"]["verdict"] == "Slower." and rows["bfloat16"]["speedup"] < 1 / 3

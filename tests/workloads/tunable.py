@@ -1,6 +1,8 @@
 """Models for tuning. Most of their cost is a sleep, so which change wins does not depend on the machine."""
 
 import ctypes
+import os
+import signal
 import sys
 import time
 from pathlib import Path
@@ -48,6 +50,22 @@ class HangsWhenLoadedAgain(Sensitive):
                 Path(self.marker).touch(exist_ok=False)
             except FileExistsError:
                 time.sleep(3600)
+        return super().forward(values)
+
+
+class Crowded(Sensitive):
+    """The trial on one thread takes the memory that the original needs."""
+
+    def __init__(self, marker):
+        super().__init__()
+        self.marker = Path(marker)
+
+    def forward(self, values):
+        if torch.get_num_threads() == 1:
+            self.marker.touch()
+        elif self.marker.exists():
+            self.marker.unlink()
+            os.kill(os.getpid(), signal.SIGKILL)
         return super().forward(values)
 
 

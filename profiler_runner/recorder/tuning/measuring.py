@@ -35,6 +35,11 @@ class Referee:
         setting.slowest_ms, result.verdict = side.latencies_ms[-1], "The model as it was given."
         result.speedup, result.speedup_interval, result.outputs_match, result.output_error = 1.0, (1.0, 1.0), True, 0.0
 
+    def restart_original(self, setting: Setting) -> None:
+        self.original.close()
+        self.original = self._starter.start()
+        self._load(self.original, copy.deepcopy(setting), self._deadline)
+
     def measure(self, setting: Setting, to_beat: float, deadline: float) -> None:
         with contextlib.ExitStack() as stack:
             process = stack.enter_context(contextlib.closing(self._starter.start()))

@@ -130,12 +130,14 @@ class Search:
         except TrialFailed as failure:
             is_original = failure.process is self._referee.original
             if is_original and not failure.is_late:
-                raise
+                # If it runs again alone, the candidate left it too little memory.
+                self._referee.restart_original(self._original)
             if failure.is_late and (is_original or available < most or setting.is_slow):
                 self._out_of_time[name] = may_win
                 self._log.say(f"{PROGRESS}Tuning: {name}: time ran out.")
                 return None
-            setting.result = Candidate(name, batch_size, str(failure))
+            verdict = "The original could not run beside it." if is_original else str(failure)
+            setting.result = Candidate(name, batch_size, verdict)
         self._tried[name] = setting
         # A model file can be large. A slower setting still wins where it alone fits the budget.
         if not setting.is_sound or (self._original.fits(self._budget) and not setting.beats(self._original)):

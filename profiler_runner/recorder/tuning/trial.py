@@ -110,6 +110,8 @@ class Trial:
         inputs, has_file = reference.input_sets[0], reference.is_for_a_model_file
         model = None if has_file else self._workload.model
         self._run: Callable[..., Any] = tuned["load"](model, inputs)
+        if self._plan.model.generate:
+            self._run = partial(self._run, **self._workload.generation)
         self._step: Callable[[], object] = partial(self._run, *inputs)
         if self._plan.model.mode == "Training":
             # Before any step changes the weights, and without dropout.
@@ -139,8 +141,8 @@ class Trial:
                 break
 
     def _take_turn(self, seconds: float) -> messages.Turn:
-        if self._last_seconds < _FELT_BELOW_SECONDS:
-            self._call()  # The other process has just had the caches.
+        if self._last_seconds < _FELT_BELOW_SECONDS or self._device.type == "cuda":
+            self._call()  # The other process has just had the caches, and on a GPU the memory.
         timings = time_calls(self._call, 1, seconds)
         self._make_room()
         return messages.Turn(timings.latencies, timings.seconds)

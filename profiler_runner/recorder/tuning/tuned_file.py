@@ -40,7 +40,8 @@ class TunedFile:
     def usage(self, batch_size: int, environment: Environment) -> str:
         workload, changes = self._workload, self._changes
         load = "run = tuned.load(model, inputs)" if any(each.wrapper for each in changes) else "run = tuned.load(model)"
-        call = f"outputs = run({self._names})"
+        length = f", max_new_tokens={workload.generation['max_new_tokens']}" if workload.generation else ""
+        call = f"outputs = run({self._names}{length})"
         if workload.is_training and any(each.setting for each in changes):
             call = _block("with tuned.settings():", call, "...  # the loss, backward() and the optimizer's step")
         notes = [each.note for each in changes]
@@ -53,7 +54,8 @@ class TunedFile:
         elif any(each.wrapper for each in changes):
             notes += ["`inputs` is a list of example arguments."]
         if workload.generation:
-            notes += ["Further keywords, such as max_new_tokens, go to generate()."]
+            options = ", ".join(f"{name}={value!r}" for name, value in workload.generation.items())
+            notes += [f"All keywords go to generate(). It was timed with {options}."]
         needs = [f"torch {torch.__version__}", *(need for each in changes for need in each.needs)]
         if self._file and COMPILER in needs:
             needs[needs.index(COMPILER)] += " to export"
@@ -114,7 +116,7 @@ class TunedFile:
         steps = [self._copies.call(each.model, "model") for each in self._changes if each.model]
         if isinstance(workload.model, torch.nn.Module):
             # In training, the caller's optimizer holds the weights.
-            own = self._copies.call(own_copy, "model") if steps and not workload.is_training else "model"
+            own = self._copies.call(own_copy, "model") if self._changes and not workload.is_training else "model"
             # An exported program refuses to change its mode.
             keeps_mode = workload.is_training or isinstance(workload.model, torch.fx.GraphModule)
             lines.append(f'model = {own}.to("{workload.device.type}"){"" if keeps_mode else ".eval()"}')
@@ -129,7 +131,7 @@ class TunedFile:
                 value = self._copies.call(step, value)
             named.append(f"{argument.name}={value}") if argument.by_name else passed.append(value)
         if workload.generation:
-            named.append(f"**{workload.generation!r} | options")
+            named.append("**options")
         arguments = ", ".join([*passed, *named])
         if len(arguments) > 80:
             arguments = _block("", *(f"{each}," for each in (*passed, *named))) + "\n"

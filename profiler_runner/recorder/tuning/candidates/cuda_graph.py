@@ -29,6 +29,7 @@ def as_cuda_graph(run: Callable[..., Any], inputs: list[Any]) -> Callable[..., A
         graph.replay()
         return result
 
+    vars(replay)["recorded"] = run  # The graph reads the model's weights, but does not keep them alive.
     return replay
 
 

@@ -1,11 +1,11 @@
 """Arithmetic with fewer bits."""
 
-import contextlib
 from collections.abc import Iterator
 from functools import partial
 
 import torch
 
+from ...float32 import float32_products
 from ...model.calling import cast_floats
 from .change import Change, Subject
 from .packed_linear import linear_weight
@@ -27,19 +27,9 @@ def mixed_precision(device: str, dtype: torch.dtype) -> torch.autocast:
     return torch.autocast(device, dtype)
 
 
-@contextlib.contextmanager
-def tf32_products() -> Iterator[None]:
-    before = torch.get_float32_matmul_precision()
-    torch.set_float32_matmul_precision("high")
-    try:
-        yield
-    finally:
-        torch.set_float32_matmul_precision(before)
-
-
 def in_precision(name: str, subject: Subject) -> Change:
     if name == "tf32":
-        return Change(name, "precision", setting=tf32_products)
+        return Change(name, "precision", setting=partial(float32_products, precision="high"))
     dtype, note = getattr(torch, name), f"Outputs may come back as {name}."
     if subject.workload.can_convert_weights:
         steps = partial(convert_weights, dtype=dtype), partial(cast_floats, dtype=dtype)
