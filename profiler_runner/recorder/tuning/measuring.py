@@ -12,8 +12,8 @@ from .setting import SMALLEST_GAIN, Setting
 from .turns import Side, describe_pair
 
 _FEWEST_ROUNDS = 3
-_MOST_ROUNDS = 10
-_CONFIRMING_ROUNDS = 12
+_USUAL_ROUNDS = 10
+_MOST_ROUNDS = 30
 # A speedup below these after one round, or two, is beyond what noise does.
 _HOPELESS = (1 / 3, 2 / 3)
 
@@ -48,14 +48,14 @@ class Referee:
                 stack.close()
                 process = stack.enter_context(contextlib.closing(self._starter.start()))
             self._load(process, setting, deadline)
-            for rounds in self._rounds(process, setting, _MOST_ROUNDS, deadline):
+            for rounds in self._rounds(process, setting, deadline):
                 result = setting.result
                 is_own_size = result.batch_size == self._batch_size  # Other sizes are shown, however slow.
                 if rounds < _FEWEST_ROUNDS and is_own_size and (result.speedup or 0) < _HOPELESS[rounds - 1]:
                     return
                 if rounds == _FEWEST_ROUNDS:
                     self._compare(process, setting, deadline)
-                if rounds >= _FEWEST_ROUNDS and (not setting.is_sound or self._is_decided(setting, to_beat)):
+                if rounds >= _FEWEST_ROUNDS and (not setting.is_sound or self._is_decided(setting, to_beat, rounds)):
                     return
 
     def confirm(self, setting: Setting, starter: Starter) -> None:
@@ -67,17 +67,18 @@ class Referee:
         with contextlib.closing(starter.start()) as process:
             self._load(process, again, self._deadline)
             self._compare(process, again, self._deadline)
-            for _ in self._rounds(process, again, _CONFIRMING_ROUNDS, self._deadline):
-                pass
+            for rounds in self._rounds(process, again, self._deadline):
+                if rounds >= _USUAL_ROUNDS and self._is_decided(again, 1, rounds):
+                    break
             setting.result, setting.slowest_ms, setting.is_confirmed = again.result, again.slowest_ms, True
             if not setting.has_file:  # Its operators run where the profiler does not see them.
                 with contextlib.suppress(TrialFailed):
                     process.ask(messages.Trace(), messages.Traced, self._deadline)
 
-    def _rounds(self, process: TrialProcess, setting: Setting, most: int, deadline: float) -> Iterator[int]:
+    def _rounds(self, process: TrialProcess, setting: Setting, deadline: float) -> Iterator[int]:
         """Fills in the setting's figures after each round, and ends early rather than miss the deadline."""
         old, new = Side(self.original, self._batch_size), Side(process, setting.result.batch_size)
-        for number in range(1, most + 1):
+        for number in range(1, _MOST_ROUNDS + 1):
             began = time.monotonic()
             for side, limit in [(old, self._deadline), (new, deadline)][:: 1 if number % 2 else -1]:
                 side.take_turn(limit)
@@ -89,9 +90,11 @@ class Referee:
                 return
 
     @staticmethod
-    def _is_decided(setting: Setting, to_beat: float) -> bool:
-        interval = setting.result.speedup_interval
-        return bool(interval and interval[1] < to_beat * SMALLEST_GAIN) or setting.is_faster_than(to_beat)
+    def _is_decided(setting: Setting, to_beat: float, rounds: int) -> bool:
+        """Only a setting that looks like a winner gets more than the usual rounds to prove it."""
+        result = setting.result
+        hope = result.speedup_interval[1] if result.speedup_interval and rounds < _USUAL_ROUNDS else result.speedup
+        return (hope or 0) < to_beat * SMALLEST_GAIN or setting.is_faster_than(to_beat)
 
     def _write(self, process: TrialProcess, setting: Setting, deadline: float) -> None:
         names, result = [change.name for change in setting.changes], setting.result

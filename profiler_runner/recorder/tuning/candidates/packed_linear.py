@@ -29,9 +29,13 @@ def linear_weight(module: torch.nn.Module) -> torch.Tensor | None:
     return module.get_parameter("weight").t() if is_transposed else None
 
 
+def has_linear_layers_on_a_cpu(subject: Subject) -> bool:
+    can_change = subject.workload.can_convert_weights and not subject.on_gpu
+    return can_change and any(linear_weight(module) is not None for module in subject.model.modules())
+
+
 def changes(subject: Subject) -> Iterator[Change]:
-    can_change = subject.workload.can_convert_weights and not subject.on_gpu and torch.backends.mkldnn.is_available()
-    if can_change and any(linear_weight(module) is not None for module in subject.model.modules()):
+    if torch.backends.mkldnn.is_available() and has_linear_layers_on_a_cpu(subject):
         yield Change(
             "packed-linear",
             "engine",
