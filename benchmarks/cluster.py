@@ -16,8 +16,10 @@ from hack.cluster.profile_watch import ProfileWatch
 from hack.tools import ROOT
 from modelprofile.api.run import Request
 from modelprofile.api.spec import Spec
+from modelprofile.storage import Location
 from profiler_runner.prepare import prepare
 from tests.namespace import Namespace
+from tests.runner.test_retention import store_run
 
 from .processes import MODELPROFILE, seconds_of, seconds_to
 from .results import show
@@ -60,6 +62,18 @@ def _profile(here: Namespace, name: str, reason: str, **changes: Any) -> float:
         here.event(name, reason) if reason != "Completed" else None
 
     return seconds_to(run)
+
+
+def _stored_runs(here: Namespace, claim: Path) -> None:
+    for count in (30, 300):
+        with tempfile.TemporaryDirectory() as folder:
+            for day in range(count):
+                store_run(Location(claim / f"runs-{count}"), Path(folder), day, namespace=here.name)
+        for path in (claim / f"runs-{count}", *(claim / f"runs-{count}").rglob("*")):
+            shutil.chown(path, 1000)
+        for command in ("runs p", "prune p --earlier --keep-last=1"):
+            took = seconds_to(here.plugin, *command.split(), f"--from=model-pvc:/runs-{count}")
+            show(f"kubectl modelprofile {command}, with {count} runs", took, "s")
 
 
 def _measure(cluster: Cluster) -> None:
@@ -108,11 +122,14 @@ def _measure(cluster: Cluster) -> None:
         "report ours-0",
         "report long",
         "compare ours-0 ours-1",
+        "submit --from job/bare-0 --dry-run",
+        "patch job/bare-0",
     ):
         show(f"kubectl modelprofile {command}", seconds_of(MODELPROFILE, "-n", here.name, *command.split()), "s")
     for name in ("ours-0", "long"):
         with tempfile.TemporaryDirectory() as folder:
             show(f"kubectl modelprofile pull {name}", seconds_to(here.plugin, "pull", name, cwd=folder), "s")
+    _stored_runs(here, claim)
     here.clear()
     watch.stop()
 
