@@ -339,6 +339,12 @@ spec:
                     maximum: 60
                     minimum: 0.1
                     type: number
+                  restartedChildren:
+                    default: false
+                    description: Also trace the children of a process that has replaced its children before, as torchrun does
+                      after a failure. A child that exits while it is traced crashes, so leave this off for a DataLoader that
+                      starts workers with spawn.
+                    type: boolean
                 type: object
                 x-kubernetes-validations:
                 - message: set exactly one of selector, pod
@@ -992,6 +998,8 @@ spec:
                     description: A ServiceAccount that the administrator has allowed. Its API token is never mounted.
                 type: object
                 x-kubernetes-validations:
+                - message: annotations must not start with modelprofile.dev/
+                  rule: '!has(self.annotations) || self.annotations.all(key, !key.startsWith(''modelprofile.dev/''))'
                 - message: labels must not start with modelprofile.dev/
                   rule: '!has(self.labels) || self.labels.all(key, !key.startsWith(''modelprofile.dev/''))'
                 - message: annotations must not set an AppArmor or seccomp profile
@@ -1366,6 +1374,9 @@ spec:
                     items:
                       type: integer
                     type: array
+                  retention:
+                    type: string
+                    description: Digest of the fields by which its Job removes older runs.
                   gpus:
                     default: 0
                     description: GPUs that it holds.

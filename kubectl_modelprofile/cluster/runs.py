@@ -77,8 +77,15 @@ def _prune(results: StoredResults, options: Namespace) -> None:
         raise CommandError("say how many runs stay, one or more, with --keep-last or the profile's keepLast")
     if not results.profile and not options.earlier:
         raise CommandError(f"no profile named {results.name} in this namespace; --earlier prunes a deleted one's runs")
+    # By name, so that a run that was copied to a second output counts once.
     folders = {run.folder: folder for folder, run in results.stored.items()}
-    own = [run for run in results.stored.values() if results.is_own(run) or (options.earlier and run.is_as_published)]
+
+    def may_go(folder: Folder, run: StoredRun) -> bool:
+        # A run of 0.1.0 does not name its namespace, and several may share a bucket.
+        is_earlier = run.is_as_published and bool(run.origin or folder.claim)
+        return results.is_own(run) or (options.earlier and is_earlier)
+
+    own = [results.stored[folder] for folder in folders.values() if may_go(folder, results.stored[folder])]
     older = surplus(own, keep_last, _baselines(results))
     for run in older:
         if not options.dry_run:

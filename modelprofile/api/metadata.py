@@ -27,6 +27,7 @@ def without_prefixes(field: str, message: str, *prefixes: str) -> Rule:
 
 
 NO_OWN_LABELS = without_prefixes("labels", f"labels must not start with {OWN_PREFIX}", OWN_PREFIX)
+NO_OWN_ANNOTATIONS = without_prefixes("annotations", f"annotations must not start with {OWN_PREFIX}", OWN_PREFIX)
 NO_SECURITY_PROFILES = without_prefixes(
     "annotations", "annotations must not set an AppArmor or seccomp profile", *SECURITY_ANNOTATIONS
 )
@@ -34,6 +35,6 @@ RULES_FOR_ALL_CHILDREN = (
     NO_OWN_LABELS,
     NO_SECURITY_PROFILES,
     without_prefixes("labels", "labels must not name a queue, as queueName does that", QUEUE_LABEL),
-    without_prefixes("annotations", f"annotations must not start with {OWN_PREFIX}", OWN_PREFIX),
+    NO_OWN_ANNOTATIONS,
     without_prefixes("annotations", "annotations must not choose a claim's class or volume", *_STORAGE_ANNOTATIONS),
 )

@@ -6,7 +6,7 @@ from pydantic import Field, WithJsonSchema
 
 from .base import Rule, Settings, exactly_one_of, needs
 from .children import PREPARE, PROFILE, PUBLISH
-from .metadata import NO_OWN_LABELS, NO_SECURITY_PROFILES, Keyed
+from .metadata import NO_OWN_ANNOTATIONS, NO_OWN_LABELS, NO_SECURITY_PROFILES, Keyed
 
 RESERVED_ROOT = "/modelprofile"
 """Where our own volumes are mounted."""
@@ -174,7 +174,7 @@ class ResourceClaim(Settings):
 class Pod(Settings):
     """Scheduling and environment of the run's pod."""
 
-    rules = (NO_OWN_LABELS, NO_SECURITY_PROFILES)
+    rules = (NO_OWN_ANNOTATIONS, NO_OWN_LABELS, NO_SECURITY_PROFILES)
 
     resources: Resources | None = None
     node_selector: dict[str, str] | None = None

@@ -187,6 +187,8 @@ class Run(Record):
     """Digest of the fields whose change starts a new run."""
     timeouts: list[int]
     """The start and running limits that applied, in seconds."""
+    retention: str | None = None
+    """Digest of the fields by which its Job removes older runs."""
     gpus: int = 0
     """GPUs that it holds."""
     disruptions: int | None = None

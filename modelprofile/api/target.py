@@ -42,6 +42,9 @@ class Target(Settings):
     """Trace only this container; all when absent."""
     seconds: float = Field(2, ge=0.1, le=60)
     """How long to trace. It is shortened where the trace would grow too large for a pod."""
+    restarted_children: bool = False
+    """Also trace the children of a process that has replaced its children before, as torchrun does after a failure.
+    A child that exits while it is traced crashes, so leave this off for a DataLoader that starts workers with spawn."""
 
     def label_selector(self) -> str:
         return ",".join(f"{key}={value}" for key, value in (self.selector or {}).items())

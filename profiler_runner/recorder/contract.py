@@ -61,6 +61,7 @@ class Script:
 @dataclass
 class Target:
     seconds: float
+    restarted_children: bool = False
 
 
 @dataclass

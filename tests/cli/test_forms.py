@@ -117,6 +117,8 @@ def test_submit_sends_a_script_with_what_it_imports_and_no_more(project):
     assert profile["spec"]["volumes"] == [{"configMapName": code["metadata"]["name"], "mountPath": "/code"}]
     (project / "net.py").write_text("edited = True\n")
     assert printed("train.py", cwd=project, command="submit")["items"][0]["metadata"] != code["metadata"]
+    _, launched = printed("--", "torchrun", "--standalone", "train.py", cwd=project, command="submit")["items"]
+    assert launched["spec"]["script"]["command"] == ["torchrun", "--standalone", "/code/train.py"]
     on_a_claim = printed("/data/m.pt", "--input=1x2", "--data=models:/data", cwd=project, command="submit")
     assert on_a_claim["spec"]["model"]["path"] == "/data/m.pt"
 

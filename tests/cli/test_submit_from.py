@@ -135,6 +135,21 @@ def test_the_copys_ranks_never_join_the_originals(copy):
     assert (variables["MASTER_ADDR"], variables["RANK"], variables["WORLD_SIZE"]) == ("127.0.0.1", "0", "1")
 
 
+@pytest.mark.parametrize(
+    ("command", "expect"),
+    [
+        (["torchrun", "--rdzv_endpoint=etcd:2379", "a.py"], 2),
+        (["torchrun", "--master-addr", "$(HEAD)", "a.py"], 2),
+        (["sh", "-c", "MASTER_ADDR='10.0.0.7' python a.py"], 2),
+        (["python", "a.py", "--dist-url", "tcp://train-0.ranks:23456"], 2),
+        (["torchrun", "--rdzv_endpoint=localhost:0", "a.py", "--dist-url", "env://"], 0),
+    ],
+)
+def test_a_command_that_names_the_originals_rendezvous_is_refused(copy, command, expect):
+    _, notes = copy(job(command=command, env=[{"name": "HEAD", "value": "head.ranks"}]), expect=expect)
+    assert ("join the original's ranks" in notes) == bool(expect)
+
+
 def test_a_pytorch_job_keeps_its_number_of_nodes_and_processes(copy):
     roles = {"Worker": {"replicas": 3, "template": template(image="other")}, "Master": {"template": template()}}
     spec, notes = copy(workload("PyTorchJob", {"nprocPerNode": "2", "pytorchReplicaSpecs": roles}))

@@ -102,3 +102,20 @@ def test_a_change_of_the_clocks_neither_skips_nor_doubles_a_night(after, due):
 def test_a_bad_schedule_is_named(spec, words):
     with pytest.raises(ValidationError, match=words):
         Spec.model_validate({"model": MODEL, **spec})
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "jobs"),
+    [
+        ({"keepLast": 2}, {"keepLast": None}, 2),
+        ({"keepLast": 2}, {"budget": {"maxSlowdownPercent": 10}}, 2),
+        ({"keepLast": 2}, {"budget": {"maxLatencyP50Ms": 100}}, 1),
+        ({}, {"keepLast": 2}, 1),
+    ],
+)
+def test_no_job_removes_runs_by_an_outdated_spec(before, after, jobs):
+    profile = Played(**before)
+    profile.edit(**after)
+    assert profile.finish()["phase"] == "Succeeded" and profile.jobs_created == jobs
+    profile.edit(keepLast=9)
+    assert profile.jobs_created == jobs

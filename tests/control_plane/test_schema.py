@@ -67,6 +67,7 @@ BAD = [
     ({"pod": {"hostNetwork": True}}, "hostNetwork"),
     ({"pod": {"resources": {"limits": {"memory": "2GB"}}}}, "memory"),
     ({"pod": {"labels": {"modelprofile.dev/profile-uid": "x"}}}, "labels must not"),
+    ({"pod": {"annotations": {"modelprofile.dev/trace": "{}"}}}, "annotations must not"),
     ({"pod": {"annotations": {"container.apparmor.security.beta.kubernetes.io/profile": "unconfined"}}}, "AppArmor"),
 ]
 

@@ -46,3 +46,7 @@ def test_runs_and_prune_on_object_storage(here, tmp_path, monkeypatch):
         here.plugin("delete", "p")
         assert "--earlier" in here.plugin("prune", "p", "--keep-last=1", "--from", output, expect=2).stderr
         assert json.loads(here.plugin("report", "p@3", "--json", "--from", output).stdout)["origin"]["number"] == 3
+
+        unsigned, _ = store(0, uid=None)
+        pruned = here.plugin("prune", "p", "--keep-last=1", "--earlier", "--from", output).stdout
+        assert earlier in pruned and {unsigned, elsewhere} <= set(output.children())

@@ -64,8 +64,8 @@ class PlayedPod:
 
 
 class PlayedRun:
-    def __init__(self, scratch, pods, stack, most_bytes=1 << 30, seconds=1, **spec):
-        spec = Spec.model_validate({"target": {"pod": "any", "seconds": seconds}, **spec})
+    def __init__(self, scratch, pods, stack, most_bytes=1 << 30, seconds=1, target=None, **spec):
+        spec = Spec.model_validate({"target": {"pod": "any", "seconds": seconds, **(target or {})}, **spec})
         self.request = Request.for_spec(spec, profile="p", run="r", scratch=scratch, output=str(scratch / "out"))
         self.meeting = {"address": "127.0.0.1", "port": free_port(), "token": secrets.token_hex(16)}
         prepare(self.request)

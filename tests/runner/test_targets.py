@@ -168,6 +168,14 @@ def test_a_job_that_ends_while_it_is_traced_is_named_and_ends_as_it_would_have(r
     assert pod.jobs[0].returncode == 0
 
 
+def test_children_that_come_and_go_are_traced_only_on_request(stack, tmp_path_factory):
+    pod = PlayedPod(Path(stack.enter_context(tempfile.TemporaryDirectory())), "ranks", ["restarting_launcher"], stack)
+    wait_for(pod.steps, "the restarted rank", 120)
+    assert "target.restartedChildren" in PlayedRun(tmp_path_factory.mktemp("a"), [pod], stack).report().failure.message
+    asked = PlayedRun(tmp_path_factory.mktemp("b"), [pod], stack, target={"restartedChildren": True})
+    assert len(asked.report().workers) == 1
+
+
 def test_children_that_come_and_go_are_told_from_ranks(stack):
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
     listener = Listener(folder)

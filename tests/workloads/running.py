@@ -3,6 +3,7 @@
 import itertools
 import os
 import signal
+import subprocess
 import sys
 import time
 
@@ -55,7 +56,6 @@ def straggler():
 
 
 def computing(between=lambda: None):
-
     train(layers(4096), itertools.repeat(torch.ones(256, 256)), between)
 
 
@@ -77,6 +77,23 @@ def serving(rows=256, pause=0.002):
 
 def frontend():
     serving(1, 0.1)
+
+
+def restarting_launcher():
+    time.sleep(2)  # Until the sidecar knows it as the parent.
+    for child in [subprocess.Popen([sys.executable, __file__, "brief"]) for _ in range(3)]:
+        child.wait()
+    time.sleep(6)  # Until the sidecar has missed them.
+    subprocess.run([sys.executable, __file__, "rank"])
+
+
+def brief():
+    time.sleep(4)
+
+
+def rank():
+    parent = os.getppid()
+    train(layers(), itertools.takewhile(lambda _: os.getppid() == parent, Samples(0.02)))
 
 
 def idle():

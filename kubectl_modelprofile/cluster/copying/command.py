@@ -3,6 +3,7 @@
 import re
 import shlex
 
+from ...errors import CommandError
 from .fields import Body
 from .original import Original
 
@@ -13,13 +14,18 @@ _ON_SEVERAL_NODES = {
     "JOB_COMPLETION_INDEX",
 }
 _RENDEZVOUS = re.compile(rf"(PET_)?({'|'.join(_ALONE)}|NNODES|RDZV_\w+)")
+_LOCAL = r"localhost|127\.|0\.0\.0\.0"
+_MEETING_PLACE = re.compile(
+    r"(?:--(?:rdzv.endpoint|master.addr|main.process.ip|dist.url|init.method)[= ]+|\bMASTER_ADDR=)(?:tcp://)?(\S+)"
+)
+_OWN_PLACE = re.compile(rf"{_LOCAL}|env:|file:|auto$|\$[{{(]?(PET_)?MASTER_ADDR")
 _REFERENCE = r"\$\$|\$\((?P<variable>[-._A-Za-z0-9]+)\)"
 
 
 def environment(given: list[Body], original: Original) -> list[Body]:
     """On several nodes, the recorder says where the ranks meet."""
     addresses = (each for each in given if each["name"].endswith(("MASTER_ADDR", "RDZV_ENDPOINT")))
-    meets_others = any(not re.match(r"localhost|127\.|0\.0\.0\.0", each.get("value") or "") for each in addresses)
+    meets_others = any(not re.match(_LOCAL, each.get("value") or "") for each in addresses)
     added = dict(original.variables)
     if original.nodes > 1 or meets_others or original.kind == "PyTorchJob":
         if dropped := [each["name"] for each in given if _RENDEZVOUS.fullmatch(each["name"])]:
@@ -38,6 +44,16 @@ def environment(given: list[Body], original: Original) -> list[Body]:
         kept.append(variable)
     names = {variable["name"] for variable in kept}
     return [{"name": name, "value": value} for name, value in added.items() if name not in names] + kept
+
+
+def refuse_meeting_the_original(command: list[str]) -> None:
+    """A stranger at its rendezvous makes an elastic job restart, and can hang any other."""
+    for place in _MEETING_PLACE.finditer(re.sub("[\"']", "", " ".join(command))):
+        if not _OWN_PLACE.match(place[1]):
+            raise CommandError(
+                f"the command has {place[0]}, where the copy would join the original's ranks; give the command after "
+                "--, without that address: torchrun finds the copy's own ranks by itself"
+            )
 
 
 def _first_host(original: Original) -> str:

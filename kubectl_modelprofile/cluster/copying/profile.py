@@ -11,7 +11,7 @@ from modelprofile.api.restricted import DEFAULT_USER
 
 from ...errors import CommandError
 from ...output import note
-from .command import environment, expand
+from .command import environment, expand, refuse_meeting_the_original
 from .fields import Body, Fields, filled
 from .metadata import copy_metadata
 from .original import Original, fetch, read_original
@@ -61,6 +61,7 @@ def _spec(original: Original, options: Namespace) -> Body:
     command = _command(main, options.script)
     if not options.script:
         command, _ = expand(command, env, original, has_env_from=bool(env_from))
+        refuse_meeting_the_original(command)
     for_all, for_pod = copy_metadata(original)
     tolerations = [each for each in pod.take("tolerations", ()) if each.get("key") not in _DEFAULT_TOLERATIONS]
     account = pod.take("serviceAccountName", pod.peek("serviceAccount"))

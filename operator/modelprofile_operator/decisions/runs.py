@@ -3,6 +3,7 @@
 import json
 from datetime import datetime
 
+from modelprofile.api.budget import Budget
 from modelprofile.api.children import digest
 from modelprofile.api.spec import Spec
 from modelprofile.api.status import Reason, Run, Status
@@ -36,16 +37,18 @@ def timeouts(spec: Spec) -> list[int]:
     return [spec.start_timeout_seconds, spec.timeout_seconds]
 
 
+def retention(spec: Spec) -> str | None:
+    budget = spec.budget or Budget()
+    return digest(spec.keep_last, budget.max_slowdown_percent is None, budget.baseline) if spec.keep_last else None
+
+
 def next_run(spec: Spec | None, stored: Status) -> Status:
     """The status of a run that has not begun; without a spec, of one that never can."""
     status = inherited(stored, spec)
     status.run = Run(number=stored.run.number + 1 if stored.run else 1, fingerprint="", timeouts=[])
     if spec:
-        status.run.fingerprint, status.run.timeouts, status.run.gpus = (
-            fingerprint(spec),
-            timeouts(spec),
-            spec.gpus * spec.nodes,
-        )
+        status.run.fingerprint, status.run.timeouts = fingerprint(spec), timeouts(spec)
+        status.run.retention, status.run.gpus = retention(spec), spec.gpus * spec.nodes
     if last := stored.run:
         status.run.scheduled_time, status.run.rerun = last.scheduled_time, last.rerun
         is_restart = not stored.finished and last.fingerprint == status.run.fingerprint
@@ -83,7 +86,9 @@ def current_run(observed: Observed, spec: Spec, stored: Status, now: datetime) -
         for pod in (*observed.pods, *observed.departed_pods)
         if pod.job_uid == stored.run.job_uid
     )
-    stopped = spec.suspend and stored.job_name and not stored.finished and not has_result
+    # A Job cannot be told that it would now remove runs that the user wants to keep.
+    keeps_others = edited and stored.run.retention != retention(spec) and (stored.run.retention or not stored.job_name)
+    stopped = (keeps_others or (spec.suspend and stored.job_name)) and not stored.finished and not has_result
     is_asked_for = stored.finished and observed.profile.rerun and observed.profile.rerun != stored.run.rerun
     if changed or new_limits or stopped or is_asked_for or is_due(spec, stored, now):
         return new_run()

@@ -58,22 +58,25 @@ class Collector:
         self._server, self._plan = server, plan
         self._pods = list(server.pods.values())
         self._orders = 0
+        for pod in self._pods:
+            pod.with_helpers = plan.target.restarted_children
 
     def run(self) -> None:
         self._await_calls()
         self._survey()
-        seconds = self._collect()
-        # Where their parent did nothing, they are the ranks of a launcher that has restarted them.
-        if launchers := [pod for pod in self._pods if pod.has_helpers and not pod.traces]:
-            for pod in launchers:
-                pod.with_helpers = True
-            seconds = self._collect()
+        seconds = self._affordable_seconds(self._plan.target.seconds)
+        self._trace(seconds, sends_traces=True)
         if seconds < (wanted := self._plan.target.seconds):
             self._server.notes.append(
                 f"Traced for {seconds:g} s instead of {wanted:g}, since a pod has no room for more."
             )
+        spared = ""
         if helped := [pod for pod in self._pods if pod.has_helpers and not pod.with_helpers]:
-            self._server.notes.append(f"{_named(helped)} has child processes that come and go, which were not traced.")
+            spared = (
+                f"{_named(helped)} has child processes that come and go, which were not traced. If they are the ranks "
+                "of a launcher, set target.restartedChildren."
+            )
+            self._server.notes.append(spared)
         if error := self._server.write_error:
             message = f"The traces could not be kept: {error.strerror}. Make room on the run's node."
             raise TargetError(Reason.PUBLISH_FAILED, message)
@@ -81,16 +84,11 @@ class Collector:
         if len(idle) == len(self._pods):
             raise TargetError(
                 Reason.TARGET_NOT_TRACEABLE,
-                f"{_named(idle)} ran no torch operator in the {seconds:g} s that were traced. Run again while it is "
-                "at work, or raise target.seconds.",
+                f"{_named(idle)} ran no torch operator in the {seconds:g} s that were traced. "
+                + (spared or "Run again while it is at work, or raise target.seconds."),
             )
         if idle:
             self._server.notes.append(f"{_named(idle)} ran no torch operator, and is left out.")
-
-    def _collect(self) -> float:
-        seconds = self._affordable_seconds(self._plan.target.seconds)
-        self._trace(seconds, sends_traces=True)
-        return seconds
 
     def _await_calls(self) -> None:
         if not self._wait(lambda: all(pod.heartbeat for pod in self._pods), _CALL_SECONDS):
