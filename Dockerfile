@@ -1,11 +1,11 @@
 # Two images:
 #   --target tools    the operator, prepare, publish and TensorBoard; no torch
 #   --target runner   where models run by default. --build-arg TORCH= chooses the build of torch:
-#                       cu126   CUDA 12.6: drivers from R525, GPUs from Maxwell to Hopper
-#                       cuda    the package index's own, CUDA 13: drivers from R580, GPUs from Turing, Blackwell too
+#                       cuda    the package index's own, CUDA 13: drivers from R580, GPUs from Turing on
+#                       cu126   CUDA 12.6, with TORCH_VERSION=2.14.1 or older: drivers from R525, GPUs up to Hopper
 #                       cpu
-ARG BASE=python:3.11-slim-bookworm
-ARG TORCH=cu126
+ARG BASE=python:3.14-slim-bookworm
+ARG TORCH=cuda
 
 FROM ${BASE} AS venv
 RUN python3 -m venv /opt/venv
@@ -36,7 +36,7 @@ ARG PIP_INDEX_URL
 ARG PIP_CERT
 ARG PIP_FIND_LINKS
 ARG TORCH
-ARG TORCH_VERSION=2.13.0
+ARG TORCH_VERSION=2.16.0
 # Where pip finds the other builds, unless PIP_FIND_LINKS names a folder that has them.
 ARG TORCH_LINKS=https://download.pytorch.org/whl/$TORCH/torch/
 RUN if [ "$TORCH" = cuda ]; then \

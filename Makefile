@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 PYTHON_VERSION ?= 3.12
 SECONDS ?= 300
 BIN := .venv/bin
@@ -15,7 +15,7 @@ $(BIN)/python:
 	touch $@ .venv/installed-for-demo
 
 .venv/installed-for-demo: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable . torch==2.13.0
+	$(BIN)/pip install --quiet --editable . torch==2.16.0
 	touch $@
 
 demo: .venv/installed-for-demo
@@ -44,6 +44,7 @@ test-fast: lint
 	$(BIN)/pytest -m fast
 
 # On $(PYTHON)'s own torch, and with no package index if wheels/ is there.
+test-gpu gpu-wheels: PYTHON = python3
 test-gpu:
 	$(PYTHON) -m hack.gpu_check
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch.jit._script import script  # torch 2.16 has no public name for it.
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "examples" / "resnet18"))
 import resnet
@@ -17,7 +18,7 @@ warnings.filterwarnings("ignore", message=".*torch.jit.*")
 
 
 def scripted_resnet18() -> torch.nn.Module:
-    return torch.jit.script(resnet.resnet18().eval())
+    return script(resnet.resnet18().eval())
 
 
 def resnet50() -> torch.nn.Module:

@@ -4,6 +4,7 @@ import asyncio
 import os
 import shutil
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -23,26 +24,29 @@ def kubernetes_program(name: str) -> str:
     """The path of kubectl, helm, etcd or a Kubernetes component, installed from conda-forge on first use."""
     installed = _PREFIX / "installed"
     if not installed.exists():
-        asyncio.run(_install())
+        install_from_conda_forge(_PACKAGES, _PREFIX)
         installed.touch()
     return str(_PREFIX / "bin" / name)
 
 
-async def _install() -> None:
+def install_from_conda_forge(packages: Sequence[str], folder: Path, used_at: Path | None = None) -> None:
     import rattler
 
-    records = await rattler.solve(["conda-forge"], _PACKAGES, virtual_packages=rattler.VirtualPackage.detect())
-    await rattler.install(records, _PREFIX, show_progress=False)
+    async def install() -> None:
+        records = await rattler.solve(["conda-forge"], packages, virtual_packages=rattler.VirtualPackage.detect())
+        await rattler.install(records, folder, show_progress=False, alternative_target_prefix=used_at)
+
+    asyncio.run(install())
 
 
 def azurite() -> str:
-    """Azure Storage's emulator, installed from npm on first use. Later releases need Node.js 22."""
+    """Azure Storage's emulator, installed from npm on first use."""
     folder = ROOT / ".tools" / "azurite"
     program = folder / "node_modules" / ".bin" / "azurite-blob"
     if not program.exists():
         ensure_debian_packages({"npm": "npm"})
         subprocess.run(
-            ["npm", "install", "--silent", "--ignore-scripts", f"--prefix={folder}", "azurite@3.35"], check=True
+            ["npm", "install", "--silent", "--ignore-scripts", f"--prefix={folder}", "azurite@3.38"], check=True
         )
     return str(program)
 

@@ -11,9 +11,7 @@ import traceback
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
 from pathlib import Path
-from typing import IO, TypeVar
-
-Result = TypeVar("Result")
+from typing import IO
 
 _CGROUP = Path("/sys/fs/cgroup")
 _POLL_SECONDS = 0.01
@@ -28,7 +26,7 @@ class OutOfTime(Exception):
     pass
 
 
-def run_apart(work: Callable[[], Result], seconds: float, cgroup: Path = _CGROUP) -> Result:
+def run_apart[Result](work: Callable[[], Result], seconds: float, cgroup: Path = _CGROUP) -> Result:
     """What `work` returns or raises."""
     deadline = time.monotonic() + seconds
     with tempfile.TemporaryFile() as answer:

@@ -1,7 +1,7 @@
 """What the recorder left in one node's scratch. The workload could write there too, so nothing in it is trusted."""
 
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from pydantic import Field, ValidationError
 
@@ -12,9 +12,6 @@ from modelprofile.api.tuning import TuningResult
 from modelprofile.api.watch import Compiling, Holder, Padding
 
 from .recorder.scratch import Scratch
-
-Content = TypeVar("Content", bound=Record)
-
 
 # The classes of recorder/contract.py that are files of their own, with every value checked.
 
@@ -113,7 +110,7 @@ class NodeOutput:
         singles = filter(self.is_own, (scratch.exit, scratch.log, scratch.hardware))
         return [*singles, *self.files(scratch.recordings, "*"), *self.files(scratch.traces, "*.json")]
 
-    def read(self, path: Path, kind: type[Content], problems: list[str]) -> Content | None:
+    def read[Content: Record](self, path: Path, kind: type[Content], problems: list[str]) -> Content | None:
         """None for a file that is absent, or that is not valid, which is then added to `problems`."""
         try:
             return kind.model_validate_json(path.read_bytes()) if self.is_own(path) else None

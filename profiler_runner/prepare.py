@@ -9,7 +9,6 @@ import secrets
 import shutil
 import tempfile
 from pathlib import Path
-from typing import TypeVar
 
 from modelprofile.api.base import Record
 from modelprofile.api.run import RECORDER_PROGRAM, Request, RunError, Verdict
@@ -30,7 +29,6 @@ from .recorder.script.stacks import SAMPLER
 from .stage import run_as_container
 from .verdicts import earlier_verdict
 
-Settings = TypeVar("Settings")
 _ENTRY_POINT = "from modelprofile_recorder.main import main\n\nraise SystemExit(main())\n"
 _PROBE = bytes(4096)
 
@@ -89,7 +87,7 @@ def make_plan(request: Request, workload: contract.Model | contract.Script | con
     )
 
 
-def _convert(kind: type[Settings], settings: Record) -> Settings:
+def _convert[Settings](kind: type[Settings], settings: Record) -> Settings:
     return convert(kind, settings.model_dump(mode="json", by_alias=False))
 
 

@@ -9,6 +9,7 @@ import pytest
 import s3fs
 import torch
 import yaml
+from torch.jit._script import script
 
 from modelprofile import storage
 from modelprofile.storage import Location, StorageError
@@ -37,7 +38,7 @@ def profile(folder, output, expect=0, env=None, **spec):
 
 
 def test_a_model_comes_from_the_bucket_and_results_go_there_for_every_reader(server, tmp_path):
-    torch.jit.script(torch.nn.Linear(16, 4)).save(tmp_path / "net.pt")
+    script(torch.nn.Linear(16, 4)).save(tmp_path / "net.pt")
     (Location(server.url) / "my models/net.pt").upload(tmp_path / "net.pt")
     output = Location(server.url) / "runs"
     profile(tmp_path, output.text, model={"path": f"{server.url}/my models/net.pt", "inputs": [{"shape": [4, 16]}]})

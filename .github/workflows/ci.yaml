@@ -15,10 +15,12 @@ jobs:
     timeout-minutes: 90
     # The tests start a real node, for which they install Debian's packages and need root.
     container:
-      image: python:3.11-bookworm
+      image: python:3.14-bookworm
       options: --privileged --cgroupns=host --volume /var/tmp --volume /var/lib/containers
     steps:
       - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with: {node-version: 26}
       - run: .ci/run
 
   package:

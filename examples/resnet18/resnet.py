@@ -6,6 +6,7 @@ from pathlib import Path
 
 import torch
 from torch import nn
+from torch.jit._script import script  # torch 2.16 has no public name for it.
 
 
 def _convolution(inputs: int, outputs: int, size: int, stride: int = 1) -> list[nn.Module]:
@@ -49,4 +50,4 @@ def resnet50(classes: int = 1000) -> nn.Module:
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", message=".*torch.jit.*")
     target = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).with_name("resnet18.pt")
-    torch.jit.script(resnet18().eval()).save(str(target))
+    script(resnet18().eval()).save(str(target))

@@ -21,14 +21,19 @@ class Images(Dataset):
         return normalise(self.images[index]), self.labels[index]
 
 
-model = nn.Sequential(
-    *(nn.Conv2d(3, 32, 4, stride=4), nn.ReLU(), nn.Conv2d(32, 64, 3), nn.ReLU()),
-    *(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(64, 10)),
-)
-optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
-loader = DataLoader(Images(), batch_size=32, shuffle=True)
-for _ in range(100):
-    for images, labels in loader:
-        optimizer.zero_grad()
-        nn.functional.cross_entropy(model(images), labels).backward()
-        optimizer.step()
+def main() -> None:
+    model = nn.Sequential(
+        *(nn.Conv2d(3, 32, 4, stride=4), nn.ReLU(), nn.Conv2d(32, 64, 3), nn.ReLU()),
+        *(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(64, 10)),
+    )
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+    loader = DataLoader(Images(), batch_size=32, shuffle=True)
+    for _ in range(100):
+        for images, labels in loader:
+            optimizer.zero_grad()
+            nn.functional.cross_entropy(model(images), labels).backward()
+            optimizer.step()
+
+
+if __name__ == "__main__":
+    main()

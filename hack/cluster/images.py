@@ -6,11 +6,17 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from ..tools import ROOT
+from ..tools import ROOT, install_from_conda_forge
 
 TOOLS, RUNNER = "localhost/modelprofile-tools:dev", "localhost/modelprofile-runner:dev"
 PAUSE = "localhost/modelprofile-pause:dev"
-_BASE = "localhost/modelprofile-base:bookworm"
+_PYTHON = (ROOT / ".python-version").read_text().strip()
+_DEBIAN, _NEW_PYTHON = "localhost/modelprofile-base:bookworm", f"localhost/modelprofile-base:{_PYTHON}"
+_ARGUMENTS = {
+    "tools": {"BASE": _NEW_PYTHON},
+    # Like a user's own image, it has an older Python and torch than ours. A compiler would add a third to it.
+    "runner": {"BASE": _DEBIAN, "TORCH": "cpu", "TORCH_VERSION": "2.13.0", "COMPILER": ""},
+}
 _PAUSE_DOCKERFILE = """FROM scratch
 COPY busybox /bin/busybox
 RUN ["/bin/busybox", "--install", "-s", "/bin"]
@@ -40,7 +46,7 @@ def build_pause() -> None:
             _buildah("bud", "--tag", PAUSE, context)
 
 
-def _build_base() -> None:
+def _build_debian() -> None:
     with tempfile.TemporaryDirectory() as folder:
         archive = Path(folder, "base.tar")
         packages = "--include=python3,python3-venv,ca-certificates,libstdc++6"
@@ -48,14 +54,25 @@ def _build_base() -> None:
         container = _buildah("from", "scratch")
         _buildah("add", container, archive, "/")
         _buildah("config", "--env=PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", container)
-        _buildah("commit", "--rm", container, _BASE)
+        _buildah("commit", "--rm", container, _DEBIAN)
+
+
+def _build_new_python() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        install_from_conda_forge([f"python={_PYTHON}"], Path(folder, "python"), used_at=Path("/opt/python"))
+        container = _buildah("from", _DEBIAN)
+        _buildah("add", container, Path(folder, "python"), "/opt/python")
+        _buildah("run", container, "ln", "--symbolic", "/opt/python/bin/python3", "/usr/local/bin")
+        _buildah("commit", "--rm", container, _NEW_PYTHON)
 
 
 def build(target: str, tag: str) -> None:
-    if not _exists(_BASE):
-        _build_base()
-    flags = [f"--target={target}", f"--tag={tag}", f"--build-arg=BASE={_BASE}", "--build-arg=TORCH=cpu"]
-    flags.append("--build-arg=COMPILER=")  # It would add a third to the image.
+    if not _exists(_DEBIAN):
+        _build_debian()
+    if not _exists(_NEW_PYTHON):
+        _build_new_python()
+    flags = [f"--target={target}", f"--tag={tag}"]
+    flags += [f"--build-arg={name}={value}" for name, value in _ARGUMENTS[target].items()]
     # pip in the build gets this machine's settings, and the files that they name.
     for name in ("PIP_INDEX_URL", "PIP_CERT", "PIP_FIND_LINKS"):
         if value := os.environ.get(name):

@@ -6,18 +6,18 @@ import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from ..tools import kubernetes_program
-
-Result = TypeVar("Result")
 
 
 class KubectlError(Exception):
     pass
 
 
-def wait_for(attempt: Callable[[], Result | None], what: object, seconds: float = 90, pause: float = 0.1) -> Result:
+def wait_for[Result](
+    attempt: Callable[[], Result | None], what: object, seconds: float = 90, pause: float = 0.1
+) -> Result:
     """The first true result; a failing kubectl or connection counts as not yet."""
     deadline, last = time.monotonic() + seconds, "it stayed false"
     while time.monotonic() < deadline:

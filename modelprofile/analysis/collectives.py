@@ -62,7 +62,7 @@ def find_collectives(linked: LinkedTrace) -> CollectiveCalls:
         np.append(gpu.message[kernels], np.full(len(hosts), NONE)),
         np.append(pick(label, linked.gpu_owner[kernels]), label[hosts]),
     ]
-    variant = np.zeros(len(columns[0]), np.int64)
+    variant: Ints = np.zeros(len(columns[0]), np.int64)
     for column in columns:
         variant = distinct(variant * (int(column.max()) + 2) + column + 1)[1]
     example = np.zeros(variant.max() + 1, int)

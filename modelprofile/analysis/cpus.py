@@ -2,12 +2,9 @@
 
 import math
 import os
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _QUOTA_FILES = (("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"))
 
@@ -23,15 +20,20 @@ def usable_cpus(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
     return cores
 
 
-def in_parallel(function: Callable[[Item], Result], items: Sequence[Item], processes: int) -> list[Result]:
+def in_parallel[Item, Result](
+    function: Callable[[Item], Result], items: Sequence[Item], processes: int
+) -> list[Result]:
     if min(processes, len(items)) <= 1:
         return [function(item) for item in items]
     from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
 
+    # Python's default would import numpy again, and run the script of whoever called analyze() a second time.
+    context = get_context("fork" if sys.platform == "linux" else None)
     if len(items) > processes:
-        with ProcessPoolExecutor(processes) as pool:
+        with ProcessPoolExecutor(processes, context) as pool:
             return list(pool.map(function, items, chunksize=1 + len(items) // (32 * processes)))
     # Doing one item here saves a process, and sending that result back.
-    with ProcessPoolExecutor(len(items) - 1) as pool:
+    with ProcessPoolExecutor(len(items) - 1, context) as pool:
         others = pool.map(function, items[1:])
         return [function(items[0]), *others]

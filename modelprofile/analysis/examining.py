@@ -73,10 +73,12 @@ class Examiner:
         try:
             linked = LinkedTrace(trace)
             examined = examine(name, linked, self.peaks, self.untraced_step_us, self.in_detail)
+            if self.export:
+                self.export(examined.worker, linked, self.in_detail)
         except TraceError as error:
             raise TraceError(f"{trace.sources[0].path} cannot be analysed: {error}") from None
-        if self.export:
-            self.export(examined.worker, linked, self.in_detail)
+        except RecursionError:  # Some parts of an event are parsed only here.
+            raise TraceError(f"{trace.sources[0].path} cannot be analysed: its JSON is nested too deeply") from None
         if not self.in_detail:
             examined.drop_tables()
         return examined

@@ -89,4 +89,5 @@ class Intervals:
     def time_at(self, amounts: Ints) -> Ints:
         """The earliest time before which each amount lies; the set must not be empty."""
         index = np.clip(np.searchsorted(self._cumulative, amounts) - 1, 0, len(self) - 1)
-        return self.start[index] + np.minimum(amounts, self.total) - self._cumulative[index]
+        times: Ints = self.start[index] + np.minimum(amounts, self.total) - self._cumulative[index]
+        return times

@@ -2,7 +2,6 @@
 
 from functools import cached_property
 from itertools import pairwise
-from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -11,12 +10,12 @@ from .reading.columns import Floats, Ints, Mask, Spans
 
 MAX_DEPTH = 5000
 NONE = -1
-Table = TypeVar("Table", bound=Spans)
 
 
 def pick(values: Ints, rows: Ints) -> Ints:
     """`values[rows]`, where the row NONE gives NONE."""
-    return np.concatenate((values, [NONE])).take(rows)
+    padded: Ints = np.concatenate((values, [NONE]))
+    return padded.take(rows)
 
 
 def sum_by(rows: Ints, values: Ints | Floats, length: int) -> Floats:
@@ -38,7 +37,7 @@ def distinct(keys: Ints) -> tuple[Ints, Ints]:
     return values, np.searchsorted(values, keys)
 
 
-class Forest(Generic[Table]):
+class Forest[Table: Spans]:
     """Spans in pre-order. As in torch, a span's parent is the innermost one that contains all of it."""
 
     def __init__(self, table: Table, chosen: Mask | None = None) -> None:

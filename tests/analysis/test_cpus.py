@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 
 import pytest
 
@@ -22,3 +24,11 @@ def test_the_containers_limit_counts(tmp_path, files, expected):
     for name, content in files.items():
         (tmp_path / name).write_text(content)
     assert usable_cpus(tmp_path) == expected
+
+
+def test_the_callers_script_is_not_run_again(tmp_path):
+    (script := tmp_path / "unguarded.py").write_text(
+        "from modelprofile.analysis.cpus import in_parallel\nprint('began', flush=True)\n"
+        "print(in_parallel(abs, [-1, -2], 2))"
+    )
+    assert subprocess.check_output([sys.executable, script], text=True) == "began\n[1, 2]\n"

@@ -113,7 +113,7 @@ def test_an_event_that_lost_its_time_does_not_stretch_the_trace(read):
         (b"PK\x03\x04", "does not start with a JSON object"),
         (b'{"model_name": "x"}', "no list of traceEvents"),
         (b'{"traceEvents": []}', "no operators"),
-        (b'{"traceEvents": [{"ph": "X", "args": {"a": ' + b"[" * 100_000, "nested too deeply"),
+        (b'{"traceEvents": [{"ph": "X", "args": {"a": ' + b"[" * 2_000_000, "nested too deeply"),
         (b'{"traceEvents": [{"cat": "kernel", "args": {"bytes": 18446744073709551615}}]}', "64 bits"),
     ],
     ids=["empty", "zip", "other-json", "no-events", "deep", "huge-number"],

@@ -9,6 +9,7 @@ import sys
 import pytest
 import torch
 import yaml
+from torch.jit._script import script
 
 from tests.commands import modelprofile, only_run
 
@@ -131,7 +132,7 @@ def test_a_script_shows_its_own_output_and_not_torchs(project):
 
 
 def test_on_a_terminal_a_models_progress_is_one_line(tmp_path):
-    torch.jit.save(torch.jit.script(torch.nn.Linear(16, 2)), tmp_path / "model.pt")
+    script(torch.nn.Linear(16, 2)).save(tmp_path / "model.pt")
     ours, theirs = pty.openpty()
     command = [sys.executable, "-m", "kubectl_modelprofile", "run", "model.pt", "--input", "3x16", *QUICKLY, "--json"]
     environment = os.environ | {"TERM": "xterm"}

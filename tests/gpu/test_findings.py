@@ -7,6 +7,7 @@ import sys
 
 import pytest
 import torch
+from torch.jit._trace import trace
 
 from profiler_runner.recorder.tuning.candidates.cuda_graph import as_cuda_graph
 from tests.commands import ROOT, factory, finding_ids
@@ -76,7 +77,7 @@ def test_an_exported_program_moves_to_the_gpu(tmp_path, run_on_gpu):
 
 
 def test_torchscript_that_was_traced_on_a_cpu_moves_to_the_gpu(tmp_path, run_on_gpu):
-    torch.jit.trace(MakesPositions(), torch.randn(4, 16)).save(tmp_path / "net.pt")
+    trace(MakesPositions(), torch.randn(4, 16)).save(tmp_path / "net.pt")
     assert run_on_gpu(model={"path": "net.pt", "inputs": [{"shape": [4, 16]}]})["workers"][0]["kernels"]
 
 

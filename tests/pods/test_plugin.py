@@ -13,7 +13,7 @@ from tests.tensorboard_http import TensorBoard
 def test_from_submit_to_results_on_the_laptop(here, tmp_path):
     here.kubectl.apply(claim("data"))
     folder = here.claim_folder("data")
-    save = "import sys, torch; torch.jit.script(torch.nn.Linear(16, 4)).save(sys.argv[1])"
+    save = "import sys, torch; torch.jit._script.script(torch.nn.Linear(16, 4)).save(sys.argv[1])"
     subprocess.run([sys.executable, "-c", save, folder / "net.pt"], check=True)
     config = {
         "model_platform": "torchscript",

@@ -8,6 +8,7 @@ from functools import partial
 import pytest
 import torch
 import transformers
+from torch.jit._script import script
 
 from profiler_runner.recorder.contract import Environment, Generation, Input, Model, Peaks, Recording
 from profiler_runner.recorder.model.arguments import described_arguments
@@ -53,7 +54,7 @@ def generating():
 
 WORKLOADS = {
     "convolutions": lambda: workload_of(convolutions(), IMAGES),
-    "script": lambda: workload_of(torch.jit.script(convolutions().eval()), IMAGES),
+    "script": lambda: workload_of(script(convolutions().eval()), IMAGES),
     "encoder": lambda: workload_of(encoder(), TOKENS),
     "half": lambda: workload_of(encoder().bfloat16(), TOKENS),
     "decoder": lambda: workload_of(decoder(), TOKENS),
@@ -134,7 +135,7 @@ def test_a_change_keeps_the_outputs_and_touches_nothing_else(tmp_path, workload,
 
 
 def test_onednn_fusion_leaves_other_scripts_right(tmp_path):
-    workload, other = WORKLOADS["script"](), torch.jit.script(convolutions().eval())
+    workload, other = WORKLOADS["script"](), script(convolutions().eval())
     run, reference = tuned_run(workload, [changes_of(workload)["onednn-fusion"]], tmp_path)
     (images,) = reference.input_sets[0]
     run(images)
@@ -177,7 +178,7 @@ def test_the_gpus_providers_are_offered_where_they_are_installed(monkeypatch):
 
 
 def test_a_provider_that_does_not_start_is_not_timed_on_the_cpu(tmp_path):
-    onnx_runtime.write_onnx(torch.jit.script(torch.nn.Linear(2, 2)), (torch.ones(1, 2),), tmp_path / "model.onnx")
+    onnx_runtime.write_onnx(script(torch.nn.Linear(2, 2)), (torch.ones(1, 2),), tmp_path / "model.onnx")
     with pytest.raises(RuntimeError, match="could not start its CUDAExecutionProvider"):
         onnx_runtime.read_onnx(tmp_path / "model.onnx", "CUDAExecutionProvider")
 

@@ -2,6 +2,8 @@
 
 import pytest
 import torch
+from torch.jit._serialization import load
+from torch.jit._trace import trace
 from torch.utils._pytree import tree_leaves, tree_map
 
 from profiler_runner.recorder.contract import Input, Model
@@ -58,10 +60,10 @@ def test_parts_that_contradict_each_other_are_refused(names, words):
 
 
 def test_torchscript_that_was_traced_on_a_cpu_runs_elsewhere(tmp_path):
-    torch.jit.trace(MakesPositions(), torch.randn(4, 16)).save(tmp_path / "net.pt")
+    trace(MakesPositions(), torch.randn(4, 16)).save(tmp_path / "net.pt")
     values = torch.empty(4, 16, device=META)
     with pytest.raises(RuntimeError, match="device"):
-        torch.jit.load(tmp_path / "net.pt", map_location=META)(values)
+        load(tmp_path / "net.pt", map_location=META)(values)
     assert load_saved(str(tmp_path / "net.pt"), META)[0](values).is_meta
 
 

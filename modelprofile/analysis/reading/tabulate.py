@@ -4,7 +4,7 @@ import itertools
 import struct
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -22,10 +22,7 @@ class Categorised(Protocol):
     cat: str
 
 
-AnyEvent = TypeVar("AnyEvent", bound=Categorised)
-
-
-def sort_by_kind(events: list[AnyEvent]) -> dict[Kind, list[AnyEvent]]:
+def sort_by_kind[AnyEvent: Categorised](events: list[AnyEvent]) -> dict[Kind, list[AnyEvent]]:
     by_kind: dict[Kind, list[AnyEvent]] = {kind: [] for kind in Kind}
     known = {category: by_kind[kind] for category, kind in KIND_OF_CATEGORY.items()}
     by_category = defaultdict(lambda: by_kind[Kind.UNKNOWN], known)

@@ -50,7 +50,9 @@ def load_saved(path: str, device: torch.device) -> tuple[Any, tuple[tuple[Any, .
             return program.module(), program.example_inputs
     if any(member.endswith("/constants.pkl") for member in members):
         with failing_as(Reason.MODEL_LOAD_FAILED, failed, same_version):
-            return move_device_constants(torch.jit.load(path, map_location=device), device), None
+            from torch.jit._serialization import load  # torch 2.16 has no public name for it.
+
+            return move_device_constants(load(path, map_location=device), device), None
     if other := _other_format(path, members):
         raise RecordingError(
             Reason.MODEL_LOAD_FAILED,

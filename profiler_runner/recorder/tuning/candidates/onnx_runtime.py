@@ -23,7 +23,9 @@ def import_onnxruntime() -> Any:
 def write_onnx(module: torch.nn.Module, tensors: tuple[torch.Tensor, ...], path: Path) -> None:
     # Only the older exporter takes TorchScript, and only as a whole.
     if is_script := any(isinstance(part, torch.jit.ScriptModule) for part in module.modules()):
-        module = torch.jit.trace(module, tensors, check_trace=False)
+        from torch.jit._trace import trace
+
+        module = trace(module, tensors, check_trace=False)
     names = [f"input{position}" for position in range(len(tensors))]
     torch.onnx.export(module, tensors, str(path), input_names=names, dynamo=not is_script, verbose=False)
 
@@ -38,8 +40,8 @@ def write_int8_onnx(module: torch.nn.Module, tensors: tuple[torch.Tensor, ...], 
         # The quantizer transposes some weights, and then trips over their recorded shapes.
         graph = importlib.import_module("onnx").load(exact)
         del graph.graph.value_info[:]
-        # Its 8-bit convolutions are slower than those in float32.
-        quantize(graph, path, op_types_to_quantize=["MatMul", "Gemm"], per_channel=True)
+        # Its 8-bit convolutions are slower than those in float32. With the full range, sums overflow without VNNI.
+        quantize(graph, path, op_types_to_quantize=["MatMul", "Gemm"], per_channel=True, reduce_range=True)
 
 
 def read_onnx(path: Path, provider: str) -> Callable[..., list[torch.Tensor]]:

@@ -1,4 +1,4 @@
-"""The optimisers of TorchScript."""
+"""The optimisers of TorchScript. torch 2.16 has no public names for them."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -9,11 +9,15 @@ from .change import Change, Subject
 
 
 def freeze_script(model: torch.jit.ScriptModule) -> Any:
-    return torch.jit.freeze(model)
+    from torch.jit._freeze import freeze
+
+    return freeze(model)
 
 
 def optimize_script(model: torch.jit.ScriptModule) -> Any:
-    return torch.jit.optimize_for_inference(model)
+    from torch.jit._freeze import optimize_for_inference
+
+    return optimize_for_inference(model)
 
 
 def fuse_with_onednn(run: Callable[..., Any], inputs: list[Any]) -> Callable[..., Any]:
