@@ -12,11 +12,8 @@ TOOLS, RUNNER = "localhost/modelprofile-tools:dev", "localhost/modelprofile-runn
 PAUSE = "localhost/modelprofile-pause:dev"
 _PYTHON = (ROOT / ".python-version").read_text().strip()
 _DEBIAN, _NEW_PYTHON = "localhost/modelprofile-base:bookworm", f"localhost/modelprofile-base:{_PYTHON}"
-_ARGUMENTS = {
-    "tools": {"BASE": _NEW_PYTHON},
-    # Like a user's own image, it has an older Python and torch than ours. A compiler would add a third to it.
-    "runner": {"BASE": _DEBIAN, "TORCH": "cpu", "TORCH_VERSION": "2.13.0", "COMPILER": ""},
-}
+# Like a user's own image, the runner has an older Python and torch than ours. A compiler would add a third to it.
+_RUNNER_ARGUMENTS = (f"BASE={_DEBIAN}", "TORCH=cpu", "TORCH_VERSION=2.13.0", "COMPILER=")
 _PAUSE_DOCKERFILE = """FROM scratch
 COPY busybox /bin/busybox
 RUN ["/bin/busybox", "--install", "-s", "/bin"]
@@ -71,8 +68,8 @@ def build(target: str, tag: str) -> None:
         _build_debian()
     if not _exists(_NEW_PYTHON):
         _build_new_python()
-    flags = [f"--target={target}", f"--tag={tag}"]
-    flags += [f"--build-arg={name}={value}" for name, value in _ARGUMENTS[target].items()]
+    arguments = [f"BASE={_NEW_PYTHON}"] if target == "tools" else _RUNNER_ARGUMENTS
+    flags = [f"--target={target}", f"--tag={tag}", *(f"--build-arg={each}" for each in arguments)]
     # pip in the build gets this machine's settings, and the files that they name.
     for name in ("PIP_INDEX_URL", "PIP_CERT", "PIP_FIND_LINKS"):
         if value := os.environ.get(name):
