@@ -96,6 +96,7 @@ def test_named_namespaces_need_only_roles_and_get_their_own_policy(plane, watch,
         assert unwatched.profile("p")["status"] == {"observedGeneration": -1}
     finally:
         team.kill()
+        plane.kubectl.within(SYSTEM_NAMESPACE).helm("uninstall", "modelprofile-team")
         operator.start()
         second.clear()
         unwatched.clear()

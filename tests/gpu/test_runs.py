@@ -67,11 +67,11 @@ def test_a_window_over_cuda_graphs(run_on_gpu):
 
 
 def test_tuning_captures_a_list_of_inputs(run_on_gpu):
-    model = factory("TakesList", [{"partOf": "rows", "shape": [1, 16]}] * 2)
+    model = factory("TakesList", [{"partOf": "rows", "shape": [1, 16]}] * 2, python_seconds=0.01)
     # Without a compiler, which would take most of the time.
     tuning = run_on_gpu(model=model, tuning={"enabled": True, "batchSizes": [2]}, env={"PATH": ""})["tuning"]
-    graphs = next(row for row in tuning["candidates"] if "cuda-graphs" in row["name"] and row.get("outputsMatch"))
-    assert graphs["speedup"] and any("float16" in row["name"] for row in tuning["candidates"])
+    assert "cuda-graphs" in tuning["best"]["name"] and tuning["best"]["outputsMatch"]
+    assert any("float16" in row["name"] for row in tuning["candidates"])
 
 
 def test_running_out_of_memory_keeps_a_snapshot_and_names_the_largest_tensors(run_on_gpu, tmp_path):

@@ -165,11 +165,12 @@ class TakesDictionary(torch.nn.Module):
 
 
 class TakesList(torch.nn.Module):
-    def __init__(self):
+    def __init__(self, python_seconds=0):
         super().__init__()
-        self.layer = linear()
+        self.layer, self.python_seconds = linear(), python_seconds
 
     def forward(self, rows):
+        time.sleep(self.python_seconds)
         return [{"scores": self.layer(row)} for row in rows]
 
 
