@@ -1,10 +1,12 @@
 """Files by path or URL, through fsspec. Errors name the location and never a credential."""
 
+import atexit
 import importlib.util
 import logging
 import os
 import re
 import shutil
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
@@ -128,12 +130,21 @@ class Location:
             raise StorageError(f"{self}: this needs {library}; {remedy}")
         try:
             system = fsspec.filesystem(protocol, use_listings_cache=False, **options)
+            _close_before_the_loop_stops(system)
             yield system, system._strip_protocol(url)
         except Exception as error:
             if _is_ours(error):
                 raise
             cause = "it, or its bucket, does not exist" if isinstance(error, FileNotFoundError) else _redacted(error)
             raise StorageError(f"{self}: {cause.replace(self.text, str(self))}") from None
+
+
+def _close_before_the_loop_stops(system: object) -> None:
+    """adlfs closes its client at exit on fsspec's loop, and prints a traceback if fsspec has stopped that first."""
+    for closing in (reference.__callback__ for reference in weakref.getweakrefs(system)):
+        if isinstance(closing, weakref.finalize) and closing.atexit:
+            closing.atexit = False
+            atexit.register(closing)
 
 
 def _is_ours(error: Exception) -> bool:

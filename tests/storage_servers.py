@@ -8,7 +8,9 @@ import sys
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+import adlfs
 import boto3
+import gcsfs
 import s3fs
 from azure.storage.blob import BlobServiceClient
 
@@ -57,6 +59,7 @@ def s3(folder, host="127.0.0.1"):
 
 @contextmanager
 def azure(folder):
+    adlfs.AzureBlobFileSystem.clear_instance_cache()
     port, accounts = free_port(), os.environ | {"AZURITE_ACCOUNTS": f"account:{AZURE_KEY}"}
     flags = [
         "--blobHost=127.0.0.1",
@@ -75,6 +78,7 @@ def azure(folder):
 
 @contextmanager
 def google(folder):
+    gcsfs.GCSFileSystem.clear_instance_cache()
     port = free_port()
     command = [
         sys.executable,

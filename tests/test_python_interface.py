@@ -19,7 +19,7 @@ def network():
 
 
 @pytest.mark.parametrize("mode", ["Inference", "Training"])
-def test_the_callers_model_gradients_and_settings_stay_as_they_were(mode, capfd):
+def test_the_callers_model_gradients_and_settings_stay_as_they_were(mode):
     model, values = network(), torch.randn(8, 64)
     model[2].eval()
     model(values).sum().backward()
@@ -36,7 +36,6 @@ def test_the_callers_model_gradients_and_settings_stay_as_they_were(mode, capfd)
     pending.backward()  # It would refuse had a weight been touched.
     assert result.report.benchmark.batch_size == 8 and result.summary.peak_memory_mi_b is None
     assert ("aten::threshold_backward" in [row["name"] for row in result.rows()]) == (mode == "Training")
-    assert capfd.readouterr() == ("", "")
 
 
 @pytest.mark.parametrize("tie", ["compile", "forward"])
@@ -58,14 +57,14 @@ def test_a_function_may_call_backward():
     assert "aten::threshold_backward" in [row["name"] for row in result.rows()]
 
 
-def test_torchs_newer_switch_for_tf32_is_kept():
+def test_torchs_newer_switch_for_tf32_is_kept_and_nothing_is_logged():
     program = """
 import modelprofile, torch
 torch.backends.cuda.matmul.fp32_precision = "tf32"
 assert modelprofile.profile(torch.nn.Linear(8, 8), torch.ones(2, 8), seconds=0.1).report.environment.peaks
 print(torch.backends.cuda.matmul.fp32_precision)
 """
-    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "tf32\n"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True, stderr=subprocess.STDOUT) == "tf32\n"
 
 
 def test_a_failure_keeps_its_cause_and_the_settings():
