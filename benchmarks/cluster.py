@@ -1,10 +1,12 @@
 """With real pods: what the operator adds to a bare Job, how soon it explains a problem, and the plugin."""
 
 import os
+import re
 import shutil
 import tempfile
 import time
 from collections.abc import Callable
+from datetime import datetime
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -64,6 +66,15 @@ def _profile(here: Namespace, name: str, reason: str, **changes: Any) -> float:
     return seconds_to(run)
 
 
+def _model_seconds(here: Namespace, job: str) -> float:
+    """Warming up takes until the timings are steady, which varies by more than all that the operator adds."""
+    lines = here.kubectl("logs", f"job/{job}", "--container=profile", "--timestamps").splitlines()
+    began, ended = (
+        datetime.fromisoformat(line.split()[0]) for line in lines if re.search("warming up|; tracing", line)
+    )
+    return (ended - began).total_seconds()
+
+
 def _stored_runs(here: Namespace, claim: Path) -> None:
     for count in (30, 300):
         with tempfile.TemporaryDirectory() as folder:
@@ -82,15 +93,22 @@ def _measure(cluster: Cluster) -> None:
     stock_model_claim(cluster, here.name)
     claim, turns = cluster.folder_of(here.name, "model-pvc"), []
     for number in range(_ROUNDS):
-        bare = _bare_job(here, claim, f"bare-{number}")
-        turns.append((bare, _profile(here, f"ours-{number}", "Completed")))
+        bare = _bare_job(here, claim, f"bare-{number}") - _model_seconds(here, f"bare-{number}")
+        ours = _profile(here, f"ours-{number}", "Completed")
+        turns.append((bare, ours - _model_seconds(here, here.profile(f"ours-{number}")["status"]["jobName"])))
         time.sleep(3)
     bare, ours = map(median, zip(*turns, strict=True))
-    show(f"Apply to Succeeded ({ours:.1f} s), more than a bare Job ({bare:.1f} s)", ours - bare, "s", at_most=2)
-
     show(
-        "Apply to Succeeded, with ten times the traced steps",
-        _profile(here, "long", "Completed", profiler={"active": 50}),
+        f"Beside the model's calls, ours ({ours:.1f} s) takes more than a bare Job ({bare:.1f} s)",
+        ours - bare,
+        "s",
+        at_most=2,
+    )
+
+    long = _profile(here, "long", "Completed", profiler={"active": 50})
+    show(
+        "The same, with ten times the traced steps",
+        long - _model_seconds(here, here.profile("long")["status"]["jobName"]),
         "s",
     )
 

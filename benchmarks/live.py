@@ -42,7 +42,7 @@ def measure(here: PodNamespace, turns: int = _TURNS, traces: int = _TRACES) -> N
         pod("plain", running({}, "in_even_seconds")), pod("dormant", running(TRACEABLE, "in_odd_seconds"))
     )
     wait_for(lambda: _steps(here, "plain") and _steps(here, "dormant"), "the first steps", pause=1)
-    show("A dormant pod's step against a plain one's", _dormant_percent(here, turns), "%", at_most=1)
+    show("A dormant pod's step against a plain one's", abs(_dormant_percent(here, turns)), "%", at_most=1)
     here.kubectl("delete", "pods", "plain", "dormant")
 
     here.kubectl.apply(pod("train", running(TRACEABLE, "computing")))

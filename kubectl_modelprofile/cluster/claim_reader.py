@@ -54,11 +54,12 @@ sys.stdin.read()
 # As Location.remove_folder, which the image of an earlier release lacks.
 _REMOVE = """
 import os, shutil, sys
-if os.path.islink(sys.argv[1]):
-    sys.exit(sys.argv[1] + " is a link")
-for entry in sorted(os.scandir(sys.argv[1]), key=lambda entry: entry.name == sys.argv[2]):
-    (shutil.rmtree if entry.is_dir(follow_symlinks=False) else os.unlink)(entry.path)
-os.rmdir(sys.argv[1])
+for folder in sys.argv[2:]:
+    if os.path.islink(folder):
+        sys.exit(folder + " is a link")
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name == sys.argv[1]):
+        (shutil.rmtree if entry.is_dir(follow_symlinks=False) else os.unlink)(entry.path)
+    os.rmdir(folder)
 """
 
 
@@ -99,8 +100,9 @@ class ClaimReader:
         if not is_whole:
             raise CommandError("the connection to the cluster ended before all files had come; try again")
 
-    def remove(self, folder: str, last: str) -> None:
-        done = subprocess.run(self._python(_REMOVE, f"/claim/{folder}", last), input=b"", capture_output=True)
+    def remove(self, folders: list[str], last: str) -> None:
+        command = self._python(_REMOVE, last, *(f"/claim/{folder}" for folder in folders))
+        done = subprocess.run(command, input=b"", capture_output=True)
         if done.returncode:
             raise _cause(done.stderr)
 

@@ -86,11 +86,9 @@ def _prune(results: StoredResults, options: Namespace) -> None:
         return results.is_own(run) or (options.earlier and is_earlier)
 
     own = [results.stored[folder] for folder in folders.values() if may_go(folder, results.stored[folder])]
-    older = surplus(own, keep_last, _baselines(results))
-    for run in older:
-        if not options.dry_run:
-            results.remove(folders[run.folder])
-        print_columns([[folders[run.folder]]])
+    older = [folders[run.folder] for run in surplus(own, keep_last, _baselines(results))]
+    for folder in older if options.dry_run else results.remove(older):
+        print_columns([[folder]])
     done = "Would remove" if options.dry_run else "Removed"
     note(f"{done} {len(older)} of {len(own)} runs.")
     if (others := len(folders) - len(own)) and not options.earlier:

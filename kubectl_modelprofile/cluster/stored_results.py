@@ -1,5 +1,6 @@
 """Finds a profile's results folders: through its status and, for those that status does not name, in storage."""
 
+import itertools
 import re
 import tempfile
 from argparse import Namespace
@@ -24,6 +25,7 @@ from .claim_reader import ClaimReader
 from .kubectl import PROFILES, Kubectl
 
 _NAME = r"[a-z0-9][-a-z0-9.]*"
+_BATCH = 50
 
 
 @dataclass(frozen=True)
@@ -149,12 +151,16 @@ class StoredResults:
         if not (target / (name or REPORT_FILE)).is_file():
             raise CommandError(f"{folder} has no {name or REPORT_FILE}; `runs {self.name}` lists what is still stored")
 
-    def remove(self, folder: Folder) -> None:
-        if folder.claim:
-            self._reader(folder.claim).remove(folder.path, last=REPORT_FILE)
-        else:
-            with explaining_errors():
-                Location(folder.path).remove_folder(last=REPORT_FILE)
+    def remove(self, folders: list[Folder]) -> Iterator[Folder]:
+        """Gives each once it has gone. They go in batches, since a command in a pod takes long to start."""
+        for claim, group in itertools.groupby(folders, lambda folder: folder.claim):
+            for batch in itertools.batched(group, _BATCH if claim else 1):
+                if claim:
+                    self._reader(claim).remove([folder.path for folder in batch], last=REPORT_FILE)
+                else:
+                    with explaining_errors():
+                        Location(batch[0].path).remove_folder(last=REPORT_FILE)
+                yield from batch
 
     def _outputs(self) -> list[Folder]:
         if given := self._options.storage:

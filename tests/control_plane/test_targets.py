@@ -169,6 +169,14 @@ class TestTurnedOn:
         assert here.names("jobs") == []
         assert "TargetNotFound" in here.plugin("attach", "pod/nothing", expect=1).stdout
 
+    def test_the_run_prefers_another_node_than_its_targets(self, here):
+        start(here, "train", TRACEABLE)
+        here.apply("p", target={"pod": "train"})
+        (preference,) = here.pod("p")["spec"]["affinity"]["podAntiAffinity"][
+            "preferredDuringSchedulingIgnoredDuringExecution"
+        ]
+        assert preference["podAffinityTerm"]["labelSelector"]["matchLabels"] == TRACEABLE
+
     def test_two_profiles_take_turns_with_tokens_of_their_own_and_no_gpu(self, here):
         start(here, "a", {"app": "x"} | TRACEABLE, resources={"limits": {"memory": "1Gi"}})
         start(here, "b", {"app": "x"} | TRACEABLE)

@@ -1,5 +1,6 @@
 """Jobs that run until they are stopped, and know nothing of us: `running.py NAME`. Each prints its steps' times."""
 
+import ctypes
 import itertools
 import os
 import signal
@@ -9,6 +10,8 @@ import time
 
 import torch
 from torch import nn
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 class Samples(torch.utils.data.Dataset):
@@ -60,6 +63,9 @@ def computing(between=lambda: None):
 
 
 def in_even_seconds(parity=0):
+    # Whether glibc gives memory back between steps differs by chance between processes, and costs a third of a step.
+    ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 1 << 30)
+    ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 32 << 20)
     computing(lambda: time.sleep(0 if int(time.time()) % 2 == parity else 1 - time.time() % 1))
 
 

@@ -10,7 +10,7 @@ from modelprofile.api.run import REQUEST_VARIABLE, Request, RunInfo
 from modelprofile.api.sidecar import annotation_volume
 from modelprofile.api.spec import Spec
 from modelprofile.api.status import Run
-from modelprofile.api.target import ROSTER_FILE, TRACE_ANNOTATION
+from modelprofile.api.target import ROSTER_FILE, TRACE_ANNOTATION, TRACEABLE_LABEL
 
 from .. import kinds
 from ..config import Config
@@ -137,12 +137,19 @@ def _pod(observed: Observed, spec: Spec, output: Destination, name: str, info: R
         ],
         resourceClaims=[claim.to_dict() for claim in pod.resource_claims or ()],
         nodeSelector=pod.node_selector,
-        affinity=pod.affinity,
+        affinity=pod.affinity or (_away_from_targets() if spec.target else None),
         tolerations=spec.tolerations(),
         schedulerName=pod.scheduler_name,
         priorityClassName=pod.priority_class_name,
         runtimeClassName=pod.runtime_class_name,
     )
+
+
+def _away_from_targets() -> Body:
+    """Starting a pod takes CPU time, which a job on the same node would feel."""
+    targets = {"labelSelector": {"matchLabels": {TRACEABLE_LABEL: "true"}}, "topologyKey": "kubernetes.io/hostname"}
+    preferred = [{"weight": 100, "podAffinityTerm": targets}]
+    return {"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}}
 
 
 def _hides_our_program(volume: Volume) -> bool:
