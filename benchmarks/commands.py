@@ -1,5 +1,6 @@
 """The other things that a user waits for, on a usual trace and on one ten times its size."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -40,8 +41,7 @@ def _trends(run: Path) -> None:
     for count in (10, 100):
         with tempfile.TemporaryDirectory() as folder:
             for number in range(count):
-                Path(folder, str(number)).mkdir()
-                shutil.copy(run / "report.json", Path(folder, str(number)))
+                shutil.copytree(run, Path(folder, str(number)), copy_function=os.link)
             page = Path(folder, "trend.html")
             show(f"compare --html of {count} runs", seconds_of(MODELPROFILE, "compare", folder, "--html", page), "s")
 
