@@ -15,7 +15,7 @@ from profiler_runner.recorder.log import NOTICE, PROGRESS
 
 _TORCH_LINE = re.compile(
     rb"(\[rank\d+\]: ?)?(\[[IWV]\d{3,4} \d\d:\d\d:\d\d|[IWV]\d{4} [\d:.]+ \d+ \S*torch/\S+\]|\[Gloo\] "
-    rb"|(INFO|WARNING):\d{4}-\d\d-\d\d [\d:]+ \d+:\d+ )"
+    rb"|(INFO|WARNING|ERROR|USDT|STAGE):\d{4}-\d\d-\d\d [\d:]+ \d+:\d+ )"
 )
 _ERASE = b"\r\x1b[K"
 _TICK_SECONDS = 0.2
