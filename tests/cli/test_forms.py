@@ -142,3 +142,12 @@ def test_on_a_terminal_a_models_progress_is_one_line(tmp_path):
     # What stays on the screen is what follows each line's last erasure.
     lines = [line.rpartition("\r\x1b[K")[2] for line in shown.split("\r\n")]
     assert [line.partition(":")[0] for line in lines if line] == ["Analysing", "Results"]
+
+
+def test_kinetos_lines_go_only_to_the_log_and_the_scripts_own_are_shown(tmp_path):
+    kineto = "ERROR:2027-01-08 10:30:43 26:26 DeviceProperties.cpp:56] gpuGetDeviceCount failed"
+    program = f"print({kineto!r}); print('ERROR: no data'); raise SystemExit(1)"
+    done = modelprofile("run", "--", sys.executable, "-c", program, cwd=tmp_path, expect=1)
+    shown = done.stderr.splitlines()
+    assert "ERROR: no data" in shown and kineto not in shown
+    assert kineto in next(tmp_path.glob("results/*/workload.log")).read_text()
