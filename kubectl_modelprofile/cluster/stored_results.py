@@ -152,15 +152,17 @@ class StoredResults:
             raise CommandError(f"{folder} has no {name or REPORT_FILE}; `runs {self.name}` lists what is still stored")
 
     def remove(self, folders: list[Folder]) -> Iterator[Folder]:
-        """Gives each once it has gone. They go in batches, since a command in a pod takes long to start."""
+        """Gives each once it has gone."""
         for claim, group in itertools.groupby(folders, lambda folder: folder.claim):
-            for batch in itertools.batched(group, _BATCH if claim else 1):
-                if claim:
+            if claim:  # In batches, since a command in a pod takes long to start.
+                for batch in itertools.batched(group, _BATCH):
                     self._reader(claim).remove([folder.path for folder in batch], last=REPORT_FILE)
-                else:
+                    yield from batch
+            else:
+                for folder in group:
                     with explaining_errors():
-                        Location(batch[0].path).remove_folder(last=REPORT_FILE)
-                yield from batch
+                        Location(folder.path).remove_folder(last=REPORT_FILE)
+                    yield folder
 
     def _outputs(self) -> list[Folder]:
         if given := self._options.storage:
