@@ -23,6 +23,7 @@ class Capture:
         self.paths = (self._whole, self._whole.with_suffix(".json.tmp"))
         self.file: FileIO | None = None
         self.bytes = 0
+        self._has_begun = False
         self.outcome: Outcome | None = None
         self.is_wanted = True
         self.is_too_large = False
@@ -56,6 +57,7 @@ class Capture:
             return
         now, is_whole = time.monotonic(), self._whole.exists()
         if self.file:
+            self._has_begun |= self.client.is_profiling
             if (size := os.fstat(self.file.fileno()).st_size) > self.bytes:
                 self.bytes, self._grew_at = size, max(now, self._end)
             if self.is_too_large or not self.is_wanted:
@@ -66,7 +68,8 @@ class Capture:
         elif self.client.is_silent:
             self.outcome = Outcome.ENDED
         elif self._has_given_up(now):
-            self.outcome = Outcome.OWN_PROFILER if self.client.is_profiling else Outcome.NOT_WRITTEN
+            unwritten = Outcome.NOT_WRITTEN if self._has_begun else Outcome.MISSED
+            self.outcome = Outcome.OWN_PROFILER if self.client.is_profiling else unwritten
 
     def result(self) -> Result:
         assert self.outcome

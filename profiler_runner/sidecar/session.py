@@ -15,8 +15,8 @@ from .tracer import Tracer
 _TIMEOUT_SECONDS = 3
 _UPLOAD_TIMEOUT_SECONDS = 30
 _PATIENCE_SECONDS = 5
-# A few samples and the trace itself, each tried twice.
-_MOST_ORDERS = 8
+# A few samples and the trace itself, each tried three times.
+_MOST_ORDERS = 12
 
 
 class Session:

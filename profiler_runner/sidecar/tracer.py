@@ -95,7 +95,7 @@ class Tracer:
             with contextlib.suppress(OSError):
                 if folder not in self._listeners:
                     self._listeners[folder] = Listener(folder)
-                self._listeners[folder].forget_silent_clients()
+                self._listeners[folder].check_on_clients()
                 self._remove_leftovers(folder)
 
     def _remove_leftovers(self, folder: Path) -> None:

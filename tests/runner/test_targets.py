@@ -16,9 +16,10 @@ import pytest
 from hack.cluster.kubectl import wait_for
 from modelprofile.report.summary import headline, summarise
 from profiler_runner.recorder.codec import encode
-from profiler_runner.recorder.target.messages import Answer, Order
+from profiler_runner.recorder.target.messages import Answer, Order, Outcome
+from profiler_runner.sidecar.capture import Capture
 from profiler_runner.sidecar.invitation import read_invitation, read_order
-from profiler_runner.sidecar.kineto import Listener
+from profiler_runner.sidecar.kineto import Client, Listener
 from tests.commands import analyze, modelprofile
 from tests.runner.live import PlayedPod, PlayedRun
 
@@ -155,10 +156,31 @@ def test_the_job_outlasts_a_dead_collector_a_crashed_sidecar_and_a_trace_too_lar
     train.assert_unharmed()
 
 
+def test_a_job_is_traced_after_its_sidecar_was_slow_to_answer(runs, pods, stack, tmp_path):
+    sidecar = pods["train"].sidecar
+    sidecar.send_signal(signal.SIGSTOP)
+    time.sleep(3)
+    sidecar.send_signal(signal.SIGCONT)
+    assert PlayedRun(tmp_path, [pods["train"]], stack).report().failure is None
+
+
+@pytest.mark.parametrize(("began", "outcome"), [(False, Outcome.MISSED), (True, Outcome.NOT_WRITTEN)])
+def test_an_order_that_torch_dropped_is_told_from_a_trace_that_it_lost(tmp_path, began, outcome):
+    client = Client(tmp_path, None, 7, time.monotonic(), time.monotonic())
+    capture = Capture(client, Order(1, ["0"], 30, 1, 100, True, True))
+    assert capture.config()
+    client.is_profiling = began
+    capture.follow()
+    client.is_profiling, client.last_seen = False, time.monotonic() + 40
+    capture.follow()
+    capture.remove()
+    assert capture.outcome is outcome
+
+
 def test_a_job_that_ends_while_it_is_traced_is_named_and_ends_as_it_would_have(runs, pods, stack, tmp_path):
     pod = pods["small"]
     run = PlayedRun(tmp_path, [pod], stack, seconds=4)
-    wait_for(lambda: "Tracing for 4 s" in pod.log.read_text(), "the order that follows any sample")
+    wait_for(lambda: "Tracing for 4 s" in pod.log.read_text() or run.process.poll(), "the order after any sample")
     time.sleep(4)
     pod.jobs[0].terminate()
     failure = run.report().failure
@@ -192,7 +214,7 @@ def test_children_that_come_and_go_are_told_from_ranks(stack):
     assert not any(each.is_helper for each in first_workers)
     for worker in first_workers:
         worker.last_seen -= 60
-    listener.forget_silent_clients()
+    listener.check_on_clients()
     assert ask(13, 7, 1).is_helper and not trainer.is_helper
     assert not (folder / "client10").exists()
 

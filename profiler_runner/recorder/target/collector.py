@@ -11,6 +11,7 @@ from .server import Pod, Server
 _CALL_SECONDS = 15
 _SILENCE_SECONDS = 6
 _SURVEY_SECONDS = 6
+_TRIES = 3
 # torch asks for orders while it is still being imported.
 _IMPORT_SECONDS = 10
 # What a loop of the smallest operators writes.
@@ -128,9 +129,10 @@ class Collector:
             sample *= _MOST_SAMPLES
 
     def _trace(self, seconds: float, *, sends_traces: bool) -> None:
-        self._give_order(seconds, sends_traces)
-        if self._with(Outcome.MISSED):
+        for _ in range(_TRIES):
             self._give_order(seconds, sends_traces)
+            if not self._with(Outcome.MISSED):
+                break
         for outcome, problem in _PROBLEMS.items():
             if pods := self._with(outcome):
                 raise TargetError(Reason.TARGET_NOT_TRACEABLE, problem.format(_named(pods)))

@@ -19,7 +19,7 @@ LEAD_SECONDS = WARM_UP_SECONDS + 1.1
 class Outcome(str, Enum):
     TRACED = "Traced"
     MISSED = "Missed"
-    """It did not ask for orders in time."""
+    """It did not get the order in time."""
     OWN_PROFILER = "OwnProfiler"
     ENDED = "Ended"
     TOO_LARGE = "TooLarge"
