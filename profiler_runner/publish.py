@@ -39,7 +39,7 @@ def publish(
     if not request.is_local:
         # Should this container be killed, the end of its log is all that reaches status.
         print(describe_benchmark(report), flush=True)
-    name = folder_name(request.run, report.created_at)
+    name = folder_name(request.run, report.created_at, request.node)
     earlier = f" Before that: {report.failure.message}" if report.failure else ""
     with _failing_to_write(request, earlier), new_results_folder(Location(request.output), name) as folder:
         write_stacks(folder, watched)

@@ -8,6 +8,7 @@ from modelprofile.api.report import REPORT_FILE, Report
 from modelprofile.api.run import Request, Verdict
 from modelprofile.api.status import Reason
 from modelprofile.api.text import shorten
+from modelprofile.report.folder import without_node
 from modelprofile.report.summary import headline, summarise
 from modelprofile.storage import Location, StorageError
 
@@ -32,7 +33,7 @@ def earlier_verdict(request: Request) -> Verdict | None:
     """A Job that is suspended while it publishes forgets that pod, and makes another when it is resumed."""
     output, folders = Location(request.output), list[str]()
     with suppress(StorageError):  # A key that may only write is enough for a run.
-        folders = [name for name in output.children() if name.endswith(f"Z-{request.run}")]
+        folders = [name for name in output.children() if without_node(name).endswith(f"Z-{request.run}")]
     for folder in folders:
         with suppress(StorageError, ValidationError):
             return verdict_of(Report.model_validate_json((output / folder / REPORT_FILE).read_bytes()), folder, request)

@@ -23,8 +23,13 @@ def local_run_name(name: str) -> str:
     return f"{re.sub(r'[^A-Za-z0-9]+', '-', name).strip('-')[:40] or 'run'}-{secrets.token_hex(4)}"
 
 
-def folder_name(run: str, created_at: datetime) -> str:
-    return f"{created_at:%Y%m%dT%H%M%SZ}-{run}"
+def folder_name(run: str, created_at: datetime, node: int = 0) -> str:
+    """Each node that fails publishes what it has, and several may do so in the same second."""
+    return f"{created_at:%Y%m%dT%H%M%SZ}-{run}" + (f"-node{node}" if node else "")
+
+
+def without_node(folder: str) -> str:
+    return re.sub(r"-node\d+$", "", folder)
 
 
 @contextlib.contextmanager

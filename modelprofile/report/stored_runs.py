@@ -13,7 +13,7 @@ from ..api.base import Record
 from ..api.budget import Budget
 from ..api.report import REPORT_FILE, BenchmarkResult, BudgetResult, Failure, Origin
 from ..storage import Location, StorageError
-from .folder import folder_name
+from .folder import folder_name, without_node
 
 _FOLDER_NAME = r"\d{8}T\d{6}Z-(.+)-[0-9a-f]{8,10}"
 _READERS = 8
@@ -34,7 +34,8 @@ class StoredRun(Record):
     def is_as_published(self) -> bool:
         """By a pod. A copy under another name is the user's own, and so is a run from a laptop."""
         if self.origin:
-            return self.folder == folder_name(self.origin.job, self.created_at)
+            name = without_node(self.folder) if self.failure else self.folder
+            return name == folder_name(self.origin.job, self.created_at)
         return bool(re.fullmatch(folder_name(".+-[0-9a-f]{10}", self.created_at), self.folder))
 
     def was_written_by(self, profile_uid: str) -> bool:
@@ -52,7 +53,7 @@ def _folders_of(profile: str, names: Iterable[str]) -> list[str]:
         return re.sub(r"[^A-Za-z0-9]", "", text)
 
     def may_be_its_own(name: str) -> bool:
-        if not (found := re.fullmatch(_FOLDER_NAME, name)):
+        if not (found := re.fullmatch(_FOLDER_NAME, without_node(name))):
             return False
         own = letters(profile) or "run"
         return own.startswith(letters(found[1])) or f"mp{own}".startswith(letters(found[1]))
@@ -109,5 +110,11 @@ def baseline_folders(budget: Budget | None, runs: list[StoredRun], namespace: st
 
 
 def surplus(runs: Iterable[StoredRun], keep_last: int, kept_folders: Collection[str]) -> list[StoredRun]:
+    """The folders of nodes that failed together count as one run."""
+
+    def job(run: StoredRun) -> str:
+        return run.origin.job if run.origin else run.folder
+
     newest_first = sorted(runs, key=lambda run: run.created_at.timestamp(), reverse=True)
-    return [run for run in newest_first[keep_last:] if run.folder not in kept_folders]
+    kept_jobs = set(list(dict.fromkeys(map(job, newest_first)))[:keep_last])
+    return [run for run in newest_first if job(run) not in kept_jobs and run.folder not in kept_folders]

@@ -1,5 +1,6 @@
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 
@@ -8,8 +9,15 @@ from modelprofile.api.run import Request, RunInfo
 from modelprofile.api.spec import Spec
 from modelprofile.api.status import BaselineRun, Timing
 from modelprofile.report.folder import folder_name
+from modelprofile.report.stored_runs import list_runs
 from modelprofile.storage import Location
+from profiler_runner import assembly
+from profiler_runner.node_output import NodeOutput
+from profiler_runner.publish import publish
+from profiler_runner.recorder.contract import Exit, Failure, Reason
+from profiler_runner.recorder.scratch import Scratch, save
 from profiler_runner.retention import remove_old_runs
+from profiler_runner.verdicts import earlier_verdict
 from tests import storage_servers
 from tests.control_plane.test_runs import MODEL
 from tests.reports import benchmark_of
@@ -35,6 +43,30 @@ def store_run(output, tmp_path, day, *, namespace="n", uid="u", name="p", folder
     for file in ("report.json", "traces/rank0.json"):
         (output / folder / file).upload(tmp_path / "file")
     return folder, report
+
+
+def test_nodes_that_fail_in_one_second_each_keep_a_folder_and_count_as_one_run(output, tmp_path, monkeypatch):
+    old, _ = store_run(output, tmp_path, 1)
+    good, _ = store_run(output, tmp_path, 2)
+    now = datetime(2027, 2, 1, tzinfo=UTC)
+    monkeypatch.setattr(assembly, "datetime", SimpleNamespace(now=lambda _: now))
+    origin = Origin(namespace="n", profile_uid="u", number=3, job=f"p-{3:010}")
+    spec = Spec.model_validate({"model": MODEL, "nodes": 3, "keepLast": 2})
+    folders = []
+    for node in (2, 1, 0):
+        (scratch := tmp_path / f"node{node}").mkdir()
+        save(Scratch(scratch).exit, Exit(1, failure=Failure(Reason.HUNG, f"on node {node}")))
+        request = Request.for_spec(
+            spec, profile="p", run=origin.job, scratch=scratch, output=output.text, info=RunInfo(origin=origin)
+        )
+        request.node = node
+        report, folder = publish(request, [NodeOutput(scratch, node)])
+        folders.append(folder)
+        assert earlier_verdict(request).reason == "Hung"
+    assert remove_old_runs(request, report) == ""
+    stored = {run.folder: run for run in list_runs(output, "p") if run.was_written_by("u")}
+    assert set(stored) == {good, *folders} and not (output / old / "report.json").is_file()
+    assert [stored[folder].failure.message for folder in folders] == ["on node 2", "on node 1", "on node 0"]
 
 
 def test_keep_last_removes_only_the_profiles_own_older_runs_and_never_a_baseline(output, tmp_path):
