@@ -123,6 +123,14 @@ def test_what_is_no_trace_is_refused_with_the_cause(read, content, cause):
         read(content)
 
 
+def test_shapes_that_are_nested_too_deeply_are_refused(read):
+    marked = rewritten(
+        lambda event: event["args"].update({"Input Dims": "deep"}) if event["name"] == "aten::mm" else None
+    )
+    with pytest.raises(TraceError, match="nested too deeply"):
+        read(marked.replace(b'"deep"', b"[" * 40_000 + b"]" * 40_000))
+
+
 def test_size_limits_are_enforced_without_reading_everything(tmp_path):
     with (tmp_path / "huge.json").open("wb") as file:
         file.write(TRACE.text())
