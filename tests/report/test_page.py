@@ -257,7 +257,8 @@ def test_a_failed_run_says_so_and_shows_the_end_of_its_log(page, tmp_path):
 
 def test_a_scripts_run_is_plotted_and_its_flame_graph_zooms(page, tmp_path):
     script = {"command": ["python", str(WORKLOADS / "faults.py"), "checkpoints"]}
-    run(tmp_path, env={"OMP_NUM_THREADS": "1"}, script=script, benchmark={"durationSeconds": 2})
+    # Long enough for some samples to fall outside the checkpoints, which take most of the time.
+    run(tmp_path, env={"OMP_NUM_THREADS": "1"}, script=script, benchmark={"durationSeconds": 6})
     page.goto((only_run(tmp_path / "results") / "report.html").as_uri())
     expect(page.locator("section").first).to_contain_text("cannot be ruled out")
     expect(page.locator("h1 + .note")).to_contain_text("· Script ·")

@@ -112,7 +112,8 @@ def test_a_servers_frontend_is_no_rank(runs, pods):
 
 def test_the_sidecar_listens_on_no_port(runs, pods):
     connections = psutil.Process(pods["train"].sidecar.pid).net_connections("all")
-    assert {Path(each.laddr).name for each in connections if not each.raddr and each.laddr} == {"dynolog"}
+    bound = {Path(each.laddr) for each in connections if not each.raddr and each.laddr}
+    assert {path.name: path.exists() for path in bound} == {"dynolog": True, "answers": False}
 
 
 @pytest.mark.parametrize(
