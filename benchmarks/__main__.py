@@ -16,6 +16,7 @@ NAMES = (
     "sweep",
     "cluster",
     "live",
+    "serving",
 )
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ from modelprofile.api.spec import Spec
 from modelprofile.storage import Location
 from profiler_runner.prepare import prepare
 from tests.namespace import Namespace
+from tests.pods.conftest import PodNamespace
 from tests.runner.test_retention import store_run
 
 from .processes import MODELPROFILE, seconds_of, seconds_to
@@ -164,6 +165,19 @@ def on_cluster(measure: Callable[[Cluster], None]) -> None:
             measure(cluster)
         finally:
             cluster.stop()
+
+
+def in_pod_namespace(measure: Callable[[PodNamespace], None]) -> None:
+    def measure_on(cluster: Cluster) -> None:
+        watch = ProfileWatch(cluster.kubectl)
+        here = PodNamespace(cluster, watch)
+        try:
+            measure(here)
+        finally:
+            watch.stop()
+            cluster.kubectl("delete", "namespace", here.name, "--wait=false")
+
+    on_cluster(measure_on)
 
 
 def main() -> None:

@@ -3,14 +3,12 @@
 import time
 from statistics import median
 
-from hack.cluster.cluster import Cluster
 from hack.cluster.kubectl import wait_for
-from hack.cluster.profile_watch import ProfileWatch
 from modelprofile.api.sidecar import SIDECAR
 from tests.pods.conftest import PodNamespace
 from tests.traceable import TRACEABLE, pod, running
 
-from .cluster import on_cluster
+from .cluster import in_pod_namespace
 from .results import show
 
 _TURNS = 40
@@ -63,15 +61,5 @@ def measure(here: PodNamespace, turns: int = _TURNS, traces: int = _TRACES) -> N
     show("From apply to Succeeded", median(waits), "s", at_most=20)
 
 
-def _measure_on(cluster: Cluster) -> None:
-    watch = ProfileWatch(cluster.kubectl)
-    here = PodNamespace(cluster, watch)
-    try:
-        measure(here)
-    finally:
-        watch.stop()
-        cluster.kubectl("delete", "namespace", here.name, "--wait=false")
-
-
 def main() -> None:
-    on_cluster(_measure_on)
+    in_pod_namespace(measure)

@@ -69,13 +69,17 @@ def build(target: str, tag: str) -> None:
     if not _exists(_NEW_PYTHON):
         _build_new_python()
     arguments = [f"BASE={_NEW_PYTHON}"] if target == "tools" else _RUNNER_ARGUMENTS
-    flags = [f"--target={target}", f"--tag={tag}", *(f"--build-arg={each}" for each in arguments)]
+    build_from(ROOT, f"--target={target}", f"--tag={tag}", *(f"--build-arg={each}" for each in arguments))
+
+
+def build_from(context: Path, *given_flags: str) -> None:
+    flags = list(given_flags)
     # pip in the build gets this machine's settings, and the files that they name.
     for name in ("PIP_INDEX_URL", "PIP_CERT", "PIP_FIND_LINKS"):
         if value := os.environ.get(name):
             inside = f"/run/{name}" if Path(value).exists() else value
             flags += [f"--build-arg={name}={inside}", *([f"--volume={value}:{inside}:ro"] if inside != value else [])]
-    _buildah("bud", "--layers", "--network=host", *flags, ROOT)
+    _buildah("bud", "--layers", "--network=host", *flags, context)
 
 
 def load(image: str, state: Path) -> None:
