@@ -190,7 +190,7 @@ class StoredResults:
         location = Location(output.path)
         if output.claim:
             copy = Path(self._stack.enter_context(tempfile.TemporaryDirectory()))
-            pattern = f"*Z-{dns_label(self.name, 36)}-{'?' * 10}*/{REPORT_FILE}"
+            pattern = f"*Z-{dns_label(self.name, 36)}-{'[0-9a-f]' * 10}*/{REPORT_FILE}"
             self._reader(output.claim).fetch(output.path, pattern, copy)
             self._reports |= {output / each.name: each / REPORT_FILE for each in copy.iterdir()}
             location = Location(copy)

@@ -7,7 +7,7 @@ from http.client import HTTPConnection, HTTPException
 from io import FileIO
 
 from ..recorder.codec import encode
-from ..recorder.target.messages import MOST_MESSAGE_BYTES, Heartbeat, Order, Outcome, Result
+from ..recorder.target.messages import MOST_MESSAGE_BYTES, MOST_TRIES, Heartbeat, Order, Outcome, Result
 from .capture import Capture
 from .invitation import Invitation, read_order
 from .tracer import Tracer
@@ -15,8 +15,8 @@ from .tracer import Tracer
 _TIMEOUT_SECONDS = 3
 _UPLOAD_TIMEOUT_SECONDS = 30
 _PATIENCE_SECONDS = 5
-# A few samples and the trace itself, each tried three times.
-_MOST_ORDERS = 12
+# A few samples and the trace itself.
+_MOST_ORDERS = 4 * MOST_TRIES
 
 
 class Session:

@@ -182,6 +182,7 @@ def test_a_job_that_ends_while_it_is_traced_is_named_and_ends_as_it_would_have(r
     pod = pods["small"]
     run = PlayedRun(tmp_path, [pod], stack, seconds=4)
     wait_for(lambda: "Tracing for 4 s" in pod.log.read_text() or run.process.poll(), "the order after any sample")
+    assert run.process.poll() is None, run.report().failure
     time.sleep(4)
     pod.jobs[0].terminate()
     failure = run.report().failure

@@ -5,13 +5,12 @@ from collections.abc import Callable, Iterable
 
 from ..contract import Failure, Plan, Reason
 from ..scratch import Scratch
-from .messages import HEARTBEAT_SECONDS, LEAD_SECONDS, Order, Outcome
+from .messages import HEARTBEAT_SECONDS, LEAD_SECONDS, MOST_TRIES, Order, Outcome
 from .server import Pod, Server
 
 _CALL_SECONDS = 15
 _SILENCE_SECONDS = 6
 _SURVEY_SECONDS = 6
-_TRIES = 3
 # torch asks for orders while it is still being imported.
 _IMPORT_SECONDS = 10
 # What a loop of the smallest operators writes.
@@ -129,7 +128,7 @@ class Collector:
             sample *= _MOST_SAMPLES
 
     def _trace(self, seconds: float, *, sends_traces: bool) -> None:
-        for _ in range(_TRIES):
+        for _ in range(MOST_TRIES):
             self._give_order(seconds, sends_traces)
             if not self._with(Outcome.MISSED):
                 break

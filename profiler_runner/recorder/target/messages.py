@@ -10,6 +10,8 @@ HEARTBEAT_SECONDS = 0.2
 MOST_MESSAGE_BYTES = 1 << 17
 MOST_PROCESSES = 256
 """Of a pod."""
+MOST_TRIES = 3
+"""Of an order that a process missed."""
 WARM_UP_SECONDS = 1
 """For CUPTI to start in."""
 LEAD_SECONDS = WARM_UP_SECONDS + 1.1
