@@ -39,14 +39,18 @@ def record_peaks(scratch: Scratch) -> int:
 def measure_peaks(device: torch.device) -> Peaks:
     """Takes under a second once the device is initialised. On a CPU it uses torch's current number of threads."""
     has_tf32 = device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
-    float32 = _product_tflops(device, torch.float32)
-    return Peaks(
-        float32_tflops=max(float32 or 0, _cpu_convolution_tflops()) if device.type == "cpu" else float32,
+    convolution = _cpu_convolution_tflops() if device.type == "cpu" else 0
+    peaks = Peaks(
+        float32_tflops=_product_tflops(device, torch.float32),
         tfloat32_tflops=_product_tflops(device, torch.float32, "high") if has_tf32 else None,
         float16_tflops=_product_tflops(device, torch.float16),
         bfloat16_tflops=_product_tflops(device, torch.bfloat16),
         memory_gb_per_second=_memory_gb_per_second(device),
     )
+    if device.type == "cpu":
+        # A shared machine has slow spells, which two samples far apart are less likely to both meet.
+        peaks.float32_tflops = max(peaks.float32_tflops or 0, convolution, _cpu_convolution_tflops())
+    return peaks
 
 
 def _product_tflops(device: torch.device, dtype: torch.dtype, precision: str = "highest") -> float | None:
@@ -75,7 +79,7 @@ def _cpu_convolution_tflops() -> float:
     """Convolutions come from another library than products, and on some CPUs it is much the faster."""
     images = torch.ones(4 * min(torch.get_num_threads(), 64), 128, 28, 28).to(memory_format=torch.channels_last)
     weight = torch.ones(128, 128, 3, 3).to(memory_format=torch.channels_last)
-    seconds = _least_seconds(images.device, lambda: torch.conv2d(images, weight, padding=1), _SECONDS_EACH / 2)
+    seconds = _least_seconds(images.device, lambda: torch.conv2d(images, weight, padding=1), 1.5 * _SECONDS_EACH)
     return _rounded(2 * images.numel() * weight[0].numel() / seconds / 1e12)
 
 

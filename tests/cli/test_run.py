@@ -7,8 +7,10 @@ import pytest
 import torch
 import yaml
 
+from modelprofile.analysis.findings.notes import PEAKS_TOO_LOW
 from tests.commands import QUICK, ROOT, analyze, factory, manifest, modelprofile, only_run, run
 
+RESNET18_FLOPS = 3.63e9
 no_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="this machine has a GPU")
 
 
@@ -39,8 +41,16 @@ def test_arenas_config_gives_a_whole_results_folder(tmp_path):
     assert next(row["calls"] for row in worker["operators"] if row["name"] == "aten::conv2d") == 5 * 20
     latency = report["benchmark"]["latencyMs"]
     assert latency["min"] <= latency["p50"] <= latency["p90"] <= latency["max"]
-    assert report["environment"]["peaks"]["float32Tflops"] and worker["roofline"]["floorUs"]
     assert analyze(results) == report
+
+    # A shared machine can run at half its speed for all of the second in which its peaks are measured.
+    roofline, peak = worker["roofline"], report["environment"]["peaks"]["float32Tflops"]
+    assert roofline["matrixFlops"] == pytest.approx(5 * RESNET18_FLOPS, rel=0.01)
+    assert (roofline["peaksSource"], roofline["peaks"]["float32Tflops"]) == ("measured", peak)
+    assert peak > RESNET18_FLOPS / latency["mean"] / 1e9 / 2
+    assert ("floorUs" in roofline) != (PEAKS_TOO_LOW in report["notes"])
+    given = analyze(results, "--peak-tflops", "float32=100", "--peak-bandwidth", "1e9")["workers"][0]["roofline"]
+    assert given["floorUs"] == pytest.approx(5 * RESNET18_FLOPS / 100e6, rel=0.03)
 
 
 def test_the_schedule_counts_steps_across_cycles(tmp_path):
