@@ -39,7 +39,8 @@ class Observed:
     tensorboard_pods: list[Pod] = field(default_factory=list)
     departed_pods: list[Pod] = field(default_factory=list)
     """The run's pods that were deleted with a verdict that may not have been read."""
-    baseline: Profile | None = None
+    baselines: list[Profile] = field(default_factory=list)
+    """The profile that this one names as its baseline, the one which that names, and so on."""
     refusals: Refusals = field(default_factory=dict)
     fresh: bool = False
     """Whether Jobs and pods were just read from the server, not from the cache."""

@@ -1,11 +1,13 @@
 """Plays a profile's life through the pure core, with a clock of its own and pods that report what they are told."""
 
 import json
+from dataclasses import replace
 from datetime import timedelta
 
 from modelprofile.api.run import REQUEST_VARIABLE, Request
 from modelprofile_operator import kinds
-from modelprofile_operator.plan import Create, Observed
+from modelprofile_operator.cluster.store import Store
+from modelprofile_operator.plan import Create
 from modelprofile_operator.reconcile import reconcile
 from modelprofile_operator.records import read_record
 from tests.control_plane.test_reconcile import CONFIG, NOW
@@ -32,13 +34,20 @@ class Played:
             next(each["value"] for each in variables if each["name"] == REQUEST_VARIABLE)
         )
 
+    def _from_the_store(self):
+        store, played = Store(wake=lambda uid: None), [self]
+        while (baseline := played[-1].baseline) and baseline not in played:
+            played.append(baseline)
+        for each in played:
+            store.put(kinds.PROFILE, each.body)
+        return store.observe(self.body["metadata"]["uid"])
+
     def settle(self):
         """Until status stays as it is."""
         for _ in range(9):
             jobs = [read_record(kinds.JOB, self.job)] if self.job else []
             pods = [read_record(kinds.POD, self.pod)] if self.pod else []
-            baseline = self.baseline and read_record(kinds.PROFILE, self.baseline.body)
-            observed = Observed(read_record(kinds.PROFILE, self.body), jobs, pods, baseline=baseline, fresh=True)
+            observed = replace(self._from_the_store(), jobs=jobs, pods=pods, fresh=True)
             self.plan = plan = reconcile(observed, CONFIG, self.now)
             if created := [each for each in plan.actions if isinstance(each, Create) and each.kind is kinds.JOB]:
                 self.jobs_created += 1

@@ -91,10 +91,36 @@ def test_a_named_baseline_that_is_over_its_own_budget_is_refused():
     assert status["reason"] == "BaselineUnusable" and "old failed (BudgetExceeded)" in status["message"]
 
 
-def test_two_profiles_that_name_each_other_do_not_wait_for_ever():
-    first = Played("a", budget=LIMIT | {"baseline": {"profile": "b"}})
-    second = Played("b", first, budget=LIMIT | {"baseline": {"profile": "a"}})
-    assert "each other" in second.finish()["message"]
+def naming(**baselines):
+    played = {name: Played(name, budget=LIMIT | {"baseline": {"profile": other}}) for name, other in baselines.items()}
+    for name, other in baselines.items():
+        played[name].baseline = played[other]
+    return list(played.values())
+
+
+@pytest.mark.parametrize(
+    ("baselines", "others"), [({"a": "b", "b": "a"}, "b"), ({"a": "b", "b": "c", "c": "a"}, "b, c")]
+)
+def test_profiles_that_name_each_other_do_not_wait_for_ever(baselines, others):
+    statuses = [profile.finish() for profile in naming(**baselines)]
+    assert {status["reason"] for status in statuses} == {"BaselineUnusable"}
+    assert f"This profile and {others} wait for each other" in statuses[0]["message"]
+
+
+def test_a_profile_outside_the_circle_is_told_that_its_baseline_failed():
+    outside, inside, _ = naming(a="b", b="c", c="b")
+    assert outside.finish()["reason"] == "BaselinePending"
+    inside.finish()
+    assert "b failed (BaselineUnusable)" in outside.settle()["message"]
+
+
+def test_a_circle_in_which_one_has_passed_is_judged():
+    old = Played("old")
+    old.finish(100)
+    new = Played("new", old, budget=LIMIT | {"baseline": {"profile": "old"}})
+    new.finish(100)
+    old.baseline = new
+    assert old.edit(budget=LIMIT | {"baseline": {"profile": "new"}})["phase"] == "Succeeded"
 
 
 def test_a_stored_baseline_comes_from_the_pod():

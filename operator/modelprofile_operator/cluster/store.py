@@ -72,9 +72,15 @@ class Store:
             limit_ranges=self.owned_by(kinds.LIMIT_RANGE, profile.namespace),
             tensorboard_pods=[pod for pod in pods if pod.is_tensorboard],
             departed_pods=[self._departed[uid]] if uid in self._departed else [],
-            baseline=self.objects[kinds.PROFILE].get(self._named.get((profile.namespace, profile.baseline), "")),
+            baselines=self._baselines_of(profile),
             claims_in_use=frozenset(claim.name for claim in claims if self._used_by_others(claim.owner, uid)),
         )
+
+    def _baselines_of(self, profile: Profile) -> list[Profile]:
+        chain: dict[str, Profile] = {}
+        while (uid := self._named.get((profile.namespace, profile.baseline or ""))) and uid not in chain:
+            chain[uid] = profile = self.objects[kinds.PROFILE][uid]
+        return list(chain.values())
 
     def _used_by_others(self, key: str, uid: str) -> bool:
         return any(user != uid for user in self._active_claim_users.get(key, ()))

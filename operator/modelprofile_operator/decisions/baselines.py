@@ -68,18 +68,30 @@ def _why_no_such_run(name: str, number: int, status: Status) -> Judgement:
 def _other_profile(observed: Observed, other: str) -> BaselineRun | Judgement:
     if other == observed.profile.name:
         return _unusable("A profile cannot name itself. Without baseline, it is compared with its own earlier run.")
-    if observed.baseline is None:
+    if not observed.baselines:
         return _unusable(f"The baseline {other} does not exist. Create it, or correct the name.")
-    if observed.baseline.baseline == observed.profile.name:
-        return _unusable(f"This profile and {other} name each other as their baselines. Remove one of the two.")
-    theirs = Status.model_validate_json(observed.baseline.status)
-    if not observed.baseline.seen or theirs.phase not in (Phase.SUCCEEDED, Phase.FAILED):
+    if circle := _waiting_in_a_circle(observed):
+        names = shorten(", ".join(circle), 300)
+        return _unusable(f"This profile and {names} wait for each other as baselines. Remove baseline from one.")
+    baseline = observed.baselines[0]
+    theirs = Status.model_validate_json(baseline.status)
+    if not baseline.seen or theirs.phase not in (Phase.SUCCEEDED, Phase.FAILED):
         return Judgement(
             Reason.BASELINE_PENDING, f"The run is done, and is judged once the baseline {other} has finished."
         )
     if theirs.phase is Phase.FAILED or not (run := as_past_run(theirs)) or not run.summary:
         return _unusable(f"The baseline {other} failed ({theirs.reason}). Make it pass, or name another.")
     return _as_baseline(other, run)
+
+
+def _waiting_in_a_circle(observed: Observed) -> list[str]:
+    """The other profiles, if their baselines lead back to this one and none of them has a result to give."""
+    if observed.baselines[-1].uid != observed.profile.uid:
+        return []
+    others = observed.baselines[:-1]
+    if any(each.seen and Status.model_validate_json(each.status).phase is Phase.SUCCEEDED for each in others):
+        return []
+    return [each.name for each in others]
 
 
 def _unusable(message: str) -> Judgement:
