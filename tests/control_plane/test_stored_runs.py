@@ -50,3 +50,21 @@ def test_runs_and_prune_on_object_storage(here, tmp_path, monkeypatch):
         unsigned, _ = store(0, uid=None)
         pruned = here.plugin("prune", "p", "--keep-last=1", "--earlier", "--from", output).stdout
         assert earlier in pruned and {unsigned, elsewhere} <= set(output.children())
+
+
+def test_a_run_that_was_copied_to_a_new_output_counts_once(here, tmp_path, monkeypatch):
+    with storage_servers.s3(tmp_path) as server:
+        for name, value in server.environment.items():
+            monkeypatch.setenv(name, value)
+        before, now = (Location(server.url) / name for name in ("before", "now"))
+        ended = timed_out(here, output={"path": now.text})["completionTime"]
+        uid = here.kubectl.get("modelprofile", "p")["metadata"]["uid"]
+        store = partial(store_run, tmp_path=tmp_path, namespace=here.name, uid=uid)
+        (oldest, _), (older, _), (copied, _) = (store(before, day=day) for day in (1, 2, 3))
+        store(now, day=3)
+        passed = {"number": 3, "phase": "Succeeded", "reason": "Completed", "completionTime": ended}
+        passed["resultsPath"] = (before / copied).text
+        here.patch("modelprofile", "p", {"status": {"lastPassing": passed}}, "--subresource=status")
+
+        assert here.plugin("prune", "p", "--keep-last=2").stdout.split() == [str(before / oldest)]
+        assert (set(before.children()), set(now.children())) == ({older, copied}, {copied})
