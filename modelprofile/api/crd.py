@@ -11,7 +11,7 @@ from .status import Status
 _COLUMNS = (
     ("Phase", "string", ".status.phase", 0),
     ("Reason", "string", ".status.reason", 0),
-    ("GPUs", "integer", ".spec.gpus", 0),
+    ("GPUs", "integer", ".status.run.gpus", 0),
     ("P50-ms", "number", ".status.summary.latencyP50Ms", 0),
     ("Throughput", "number", ".status.summary.throughput", 0),
     ("Bottleneck", "string", ".status.summary.bottleneck", 0),

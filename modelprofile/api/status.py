@@ -190,7 +190,7 @@ class Run(Record):
     retention: str | None = None
     """Digest of the fields by which its Job removes older runs."""
     gpus: int = 0
-    """GPUs that it holds."""
+    """GPUs that it asks for, on all nodes together."""
     disruptions: int | None = None
     """How many runs before this one were evicted or preempted, one after the other."""
     job_uid: str | None = None

@@ -261,3 +261,12 @@ def test_a_webhook_that_is_down_is_explained_and_outlasted(here):
     here.explains("p", "Pending", "PodRejected", "down.example.com")
     here.kubectl("delete", kind["kind"], here.name)
     here.pod("p")
+
+
+def test_the_gpus_column_is_what_the_run_asks_for(here):
+    here.apply("live", target={"pod": "train"})
+    here.apply("nodes", model=MODEL | {"mode": "Training"}, gpus=2, nodes=3, suspend=True)
+    for name in ("live", "nodes"):
+        here.wait(name, lambda status: "run" in status)
+    heading, *rows = (line.split() for line in here.kubectl("get", "modelprofiles").splitlines())
+    assert [row[heading.index("GPUS")] for row in rows] == ["0", "6"]

@@ -32,7 +32,7 @@ spec:
       priority: 0
     - name: GPUs
       type: integer
-      jsonPath: .spec.gpus
+      jsonPath: .status.run.gpus
       priority: 0
     - name: P50-ms
       type: number
@@ -1379,7 +1379,7 @@ spec:
                     description: Digest of the fields by which its Job removes older runs.
                   gpus:
                     default: 0
-                    description: GPUs that it holds.
+                    description: GPUs that it asks for, on all nodes together.
                     type: integer
                   disruptions:
                     type: integer
