@@ -55,7 +55,8 @@ def test_metrics_alerts_and_dashboard(here, prometheus, shipped):
     def values(query):
         return [float(series["value"][1]) for series in prometheus("query", query=query)["result"]]
 
-    here.run("done", "spinning")  # Enough work for a FLOPs utilisation.
+    # Given, since this model may beat the peaks that a busy node measures, and then has no utilisation.
+    here.run("done", "spinning", peaks={"float32Tflops": 2})
     here.run("gpu", gpus=2)
     here.run("stuck", gpus=64)
     summary, own = here.succeeded("done")["summary"], f'{{namespace="{here.name}"}}'
@@ -63,6 +64,8 @@ def test_metrics_alerts_and_dashboard(here, prometheus, shipped):
     assert wait_for(lambda: values(f"modelprofile_latency_p50_seconds{own}"), "a result") == [
         pytest.approx(summary["latencyP50Ms"] / 1000)
     ]
+    utilisation = values(f'modelprofile_flops_utilisation_ratio{{namespace="{here.name}",name="done"}}')
+    assert utilisation == [pytest.approx(summary["flopsUtilisationPercent"] / 100)]
     assert wait_for(lambda: values(f"modelprofile_gpu_seconds_total{own}"), "GPU time") == [
         2 * int(used["duration"].rstrip("s"))
     ]
