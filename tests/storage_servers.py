@@ -29,6 +29,10 @@ class Server:
     environment: dict
     process: subprocess.Popen
 
+    def set_environment(self, monkeypatch):
+        for name, value in self.environment.items():
+            monkeypatch.setenv(name, value)
+
 
 @contextmanager
 def _serving(command, host, port, **options):

@@ -25,8 +25,7 @@ def server(request, tmp_path_factory):
         getattr(storage_servers, request.param)(tmp_path_factory.mktemp("server")) as server,
         pytest.MonkeyPatch.context() as patch,
     ):
-        for name, value in server.environment.items():
-            patch.setenv(name, value)
+        server.set_environment(patch)
         yield server
 
 

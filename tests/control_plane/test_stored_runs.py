@@ -29,8 +29,7 @@ def test_a_tick_and_rerun_each_start_one_run(here):
 
 def test_runs_and_prune_on_object_storage(here, tmp_path, monkeypatch):
     with storage_servers.s3(tmp_path) as server:
-        for name, value in server.environment.items():
-            monkeypatch.setenv(name, value)
+        server.set_environment(monkeypatch)
         output, budget = Location(server.url) / "runs", {"maxSlowdownPercent": 10, "baseline": {"run": 3}}
         here.apply("p", model=MODEL, output={"path": output.text}, suspend=True, budget=budget)
         uid = here.kubectl.get("modelprofile", "p")["metadata"]["uid"]
@@ -54,8 +53,7 @@ def test_runs_and_prune_on_object_storage(here, tmp_path, monkeypatch):
 
 def test_a_run_that_was_copied_to_a_new_output_counts_once(here, tmp_path, monkeypatch):
     with storage_servers.s3(tmp_path) as server:
-        for name, value in server.environment.items():
-            monkeypatch.setenv(name, value)
+        server.set_environment(monkeypatch)
         before, now = (Location(server.url) / name for name in ("before", "now"))
         ended = timed_out(here, output={"path": now.text})["completionTime"]
         uid = here.kubectl.get("modelprofile", "p")["metadata"]["uid"]

@@ -18,8 +18,7 @@ from tests.tensorboard_http import TensorBoard
 @pytest.fixture
 def server(here, tmp_path, monkeypatch):
     with storage_servers.s3(tmp_path, here.cluster.host_address) as server:
-        for name, value in server.environment.items():
-            monkeypatch.setenv(name, value)
+        server.set_environment(monkeypatch)
         yield server
 
 

@@ -29,8 +29,7 @@ def output(request, tmp_path, monkeypatch):
         yield Location(tmp_path / "output")
         return
     with getattr(storage_servers, request.param)(tmp_path) as server:
-        for name, value in server.environment.items():
-            monkeypatch.setenv(name, value)
+        server.set_environment(monkeypatch)
         yield Location(server.url) / "output"
 
 
